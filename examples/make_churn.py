@@ -1,0 +1,52 @@
+"""Write churn.csv: made-up customers of a made-up phone company. No real person is in it."""
+
+import csv
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+
+
+def customers(count, seed):
+    rng = np.random.default_rng(seed)
+    contract = rng.choice(["Month-to-month", "One year", "Two years"], count, p=[0.55, 0.25, 0.2])
+    internet = rng.choice(["Fibre", "DSL", "None"], count, p=[0.45, 0.35, 0.2])
+    region = rng.choice(["North", "East", "South", "West"], count)
+    tenure = np.minimum(rng.exponential(24, count).astype(int) + 1, 96)
+    charges = np.round(25 + 25 * (internet == "DSL") + 50 * (internet == "Fibre") + rng.gamma(2, 7, count), 2)
+    calls = rng.poisson(1.2, count)
+    autopay = rng.random(count) < 0.45
+    satisfaction = rng.integers(1, 6, count)
+    idle_days = rng.exponential(20, count).astype(int)
+
+    monthly = contract == "Month-to-month"
+    log_odds = (
+        -3.0
+        + 1.0 * monthly
+        + 1.7 * (monthly & (tenure <= 6))
+        + 1.6 * ((internet == "Fibre") & (calls >= 2))
+        + 1.1 * ((charges > 85) & ~autopay)
+        - 0.45 * (satisfaction - 3)
+        + 0.9 * (idle_days > 45)
+    )
+    churned = rng.random(count) < 1 / (1 + np.exp(-log_odds))
+    answered = rng.random(count) < 0.8
+    return {
+        "customer_id": [f"C{number:05}" for number in range(1, count + 1)],
+        "contract": contract,
+        "tenure": tenure,
+        "internet": internet,
+        "monthly_charges": charges,
+        "support_calls": calls,
+        "autopay": np.where(autopay, "Yes", "No"),
+        "satisfaction": np.where(answered, satisfaction.astype(str), ""),
+        "region": region,
+        "last_login": [date(2026, 6, 30) - timedelta(int(days)) for days in idle_days],
+        "churned": np.where(churned, "Yes", "No"),
+    }
+
+
+if __name__ == "__main__":
+    columns = customers(3000, seed=0)
+    with Path(__file__).with_name("churn.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
