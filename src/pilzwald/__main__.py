@@ -1,0 +1,3 @@
+from pilzwald.cli import main
+
+main()

@@ -1,0 +1,194 @@
+"""`train`, `load` and the public `Model`.
+
+numba and Arrow are imported where they are first needed: loading a model and writing SQL use neither.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.errors import PilzwaldError
+from pilzwald.model.file import from_json, to_json
+from pilzwald.model.forest import Forest
+from pilzwald.model.schema import Label
+from pilzwald.pilz import Pilz
+from pilzwald.settings import Settings
+from pilzwald.sql.dialects import get_dialect
+from pilzwald.sql.query import output_names, scoring_query
+from pilzwald.writing import replacing
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from pilzwald.data.table import Labelled, Table
+    from pilzwald.scoring.scorer import Scorer
+
+Names = str | Iterable[str]
+
+
+def train(
+    data: Any,
+    target: Any,
+    *,
+    sample_weight: Any = None,
+    validation: Any = None,
+    drop: Names = (),
+    kinds: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+    **settings: Any,
+) -> "Model":
+    """Train a model.
+
+    Args:
+        data: A path to a CSV or Parquet file, a pandas or polars frame, an Arrow table or a NumPy array.
+        target: The name of the column with the classes, or one label for each row.
+        sample_weight: The name of a column of weights, or one weight for each row.
+        validation: Rows to judge the model on, in place of a random share of `data`: a table with the
+            same columns, or a tuple of a table, its labels and perhaps its weights. They are never learnt from.
+        drop: Columns not to learn from.
+        kinds: The kind of a column, where the one found is not wanted: `{"zip": "code"}`.
+        decimal: "." or ",", for text whose numbers could be read either way.
+        date_order: "dmy" or "mdy", for text whose dates could be read either way.
+        progress: Called with the number of trees so far, and the final number if it is known.
+        **settings: Any field of `pilzwald.settings.Settings`.
+    """
+    checked = Settings.of(settings)
+
+    def labelled(rows: Any, labels: Any, weights: Any = None) -> "Labelled":
+        table = _open(rows, decimal=decimal, date_order=date_order)
+
+        from pilzwald.sources.frames import labelled_rows
+
+        return labelled_rows(table, labels, weights)
+
+    if validation is not None and not isinstance(validation, tuple):
+        if not isinstance(target, str):
+            raise PilzwaldError("Pass validation rows with their labels, as validation=(rows, labels).")
+        validation = (validation, target, sample_weight if isinstance(sample_weight, str) else None)
+    given, held = labelled(data, target, sample_weight), validation and labelled(*validation)
+
+    from pilzwald.training import fit_forest
+
+    forest = fit_forest(given, held or None, _listed(drop), kinds or {}, checked, progress or (lambda *_: None))
+    return Model(forest, checked.n_jobs)
+
+
+def load(path: str | os.PathLike[str]) -> "Model":
+    """Open a saved model. A file that is damaged, edited or too new is refused."""
+    try:
+        return Model(from_json(Path(path).read_bytes(), str(path)))
+    except OSError as error:
+        raise PilzwaldError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+class Model:
+    """A trained model. Methods that take `data` take all that `train` does, with `decimal` and `date_order`."""
+
+    def __init__(self, forest: Forest, n_jobs: int | None = None) -> None:
+        self.forest = forest
+        self.n_jobs = n_jobs
+
+    @property
+    def classes(self) -> list[Label]:
+        """Sorted, in the label's own type."""
+        return list(self.forest.classes)
+
+    @property
+    def features(self) -> dict[str, str]:
+        """The columns that scoring needs, and their kinds."""
+        used = (self.forest.features[number] for number in self.forest.used_features)
+        return {feature.name: feature.kind.value for feature in used}
+
+    @cached_property
+    def trees(self) -> list[Pilz]:
+        return [Pilz(self.forest, tree) for tree in self.forest.trees]
+
+    def predict(self, data: Any, **spelling: Any) -> Array:
+        """The most likely class of each row; of equally likely ones, the first."""
+        from pilzwald.scoring.scorer import best_classes
+
+        table = _open(data, **spelling)
+        return self._labels[self._scorer.fill(np.empty(table.n_rows, np.int16), table, best_classes, self.n_jobs)]
+
+    def predict_proba(self, data: Any, **spelling: Any) -> Array:
+        """One row for each row, and one column for each of `classes`."""
+        from pilzwald.scoring.scorer import probabilities
+
+        table = _open(data, **spelling)
+        out = np.empty((table.n_rows, len(self.forest.classes)))
+        return self._scorer.fill(out, table, lambda points: probabilities(points * self.forest.scale), self.n_jobs)
+
+    def predict_table(self, data: Any, keep: Names = (), **spelling: Any) -> "pa.Table":
+        """What the SQL gives, as an Arrow table: the kept columns, `prediction`, and `p_<class>` for each class."""
+        import pyarrow as pa
+
+        from pilzwald.scoring.scorer import best_classes, probabilities
+
+        table, names = _open(data, **spelling), output_names(self.forest, _listed(keep))
+        kept = [table.column(name).values for name in _listed(keep)]
+        out = np.empty((table.n_rows, len(self.forest.intercepts)), np.int32)
+        points = self._scorer.fill(out, table, np.transpose, self.n_jobs).T
+        predictions = pa.array(self.forest.classes).take(best_classes(points))
+        return pa.table([*kept, predictions, *probabilities(points * self.forest.scale).T], names=names)
+
+    def to_sql(self, table: str, dialect: str = "duckdb", keep: Names = ()) -> str:
+        """One SELECT over `table`: the kept columns, `prediction`, and `p_<class>` for each class."""
+        return scoring_query(self.forest, table, get_dialect(dialect), _listed(keep))
+
+    def rules(self, most: int | None = None) -> "pa.Table":
+        """An Arrow table with one row for each rule, the most important first."""
+        from pilzwald.insight.rules import rules_table
+
+        return rules_table(self.forest, most)
+
+    def summary(self) -> str:
+        """What training read, what it left out, and how good the model is on rows that it did not see."""
+        from pilzwald.insight.rules import count_rules
+        from pilzwald.insight.summary import summary_lines
+
+        return "\n".join(summary_lines(self.forest, count_rules(self.forest)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON. If that fails, an earlier file stays whole."""
+        with replacing(path) as stream:
+            stream.write(to_json(self.forest))
+
+    def __repr__(self) -> str:
+        return (
+            f"<pilzwald.Model of {self.forest.target!r}: {len(self.classes)} classes, {len(self.forest.trees)} trees>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (to_json(self.forest), self.n_jobs)
+
+    @cached_property
+    def _scorer(self) -> "Scorer":
+        from pilzwald.scoring.scorer import Scorer
+
+        return Scorer(self.forest)
+
+    @cached_property
+    def _labels(self) -> Array:
+        return np.array(self.classes, dtype=object if isinstance(self.classes[0], str) else None)
+
+
+def _unpickle(text: bytes, n_jobs: int | None) -> Model:
+    return Model(from_json(text, "The pickled model"), n_jobs)
+
+
+def _open(data: Any, **spelling: Any) -> "Table":
+    from pilzwald.data.table import Spelling
+    from pilzwald.sources import open_table
+
+    return open_table(data, Spelling(**spelling))
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,37 @@
+"""The `pilzwald` command. Results go to standard output, messages to standard error."""
+
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from pilzwald import __version__
+from pilzwald.cli import scoring, training
+from pilzwald.cli.output import say
+from pilzwald.errors import PilzwaldError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (training.train, scoring.predict, scoring.sql, scoring.rules):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _pilzwald(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    """Train a classifier on a table, and run it as plain SQL."""
+    if version:
+        print(f"pilzwald {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        app(prog_name="pilzwald")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush it again at exit.
+        sys.exit(1)
+    except (PilzwaldError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,90 @@
+"""Values to codes, as `model/schema.py` defines them. Training and scoring share this one way."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.compiling import kernel
+from pilzwald.data.table import Column, Table
+from pilzwald.data.values import read_categories, read_ordered
+from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature
+
+
+class Encoder:
+    """Encodes one feature."""
+
+    def __init__(self, feature: Feature) -> None:
+        self.feature = feature
+        self._codes: dict[Category | None, int] = {
+            category: code for code, category in enumerate(feature.categories, FIRST_CATEGORY)
+        }
+        self._codes[None] = MISSING
+        self._ladder = np.full(1 << len(feature.cuts).bit_length(), np.inf)
+        self._ladder[: len(feature.cuts)] = feature.cuts
+
+    def encode(self, column: Column, out: Array) -> None:
+        if self.feature.kind.categorical:
+            self.encode_categories(*read_categories(column, self.feature.kind), out)
+        else:
+            self.encode_ordered(read_ordered(column, self.feature.kind), out)
+
+    def encode_categories(self, places: Array, listed: list[Category | None], out: Array) -> None:
+        codes = np.array([self._codes.get(value, OTHER) for value in listed], np.uint16)
+        codes.take(places, out=out, mode="clip")
+
+    def encode_ordered(self, values: Array, out: Array) -> None:
+        values = np.ascontiguousarray(values).view()
+        values.flags.writeable = False  # Arrow's arrays are read-only; a second sort would compile again.
+        find_codes(values, self._ladder, out)
+
+
+def encode_table(encoders: Sequence[Encoder], table: Table) -> Array:
+    """uint16 [feature, row]"""
+    codes = np.empty((len(encoders), table.n_rows), np.uint16)
+    for encoder, out in zip(encoders, codes, strict=True):
+        encoder.encode(table.column(encoder.feature.name), out)
+    return codes
+
+
+def with_names(table: Table, columns: Sequence[str]) -> Table:
+    """A bare array takes the names of the training columns."""
+    if table.named:
+        return table
+    if len(table.names) != len(columns):
+        raise PilzwaldError(
+            f"The array has {len(table.names)} columns, but the model was trained on {len(columns)}. "
+            "Pass the same columns in the same order, or a table with names."
+        )
+    return replace(table, names=list(columns), named=True)
+
+
+@kernel
+def find_codes(values: Array, ladder: Array, out: Array) -> None:
+    """Binary search without branches. `ladder` holds the cuts, padded with infinity to a power of two.
+
+    All values of a block take each step together, so that no step waits for the one before.
+    """
+    below = np.empty(256, np.uint32)
+    for start in range(0, len(values), 256):
+        block = values[start : start + 256]
+        codes = out[start : start + 256]
+        below[:] = 0
+        step = np.uint32(len(ladder) >> 1)
+        while step:
+            last = np.uint32(step - 1)
+            for i in range(len(block)):
+                below[i] += step * np.uint32(ladder[np.uint32(below[i] + last)] < block[i])
+            step = np.uint32(step >> 1)
+        for i in range(len(block)):
+            codes[i] = below[i] + 1 if block[i] == block[i] else MISSING
+
+
+@kernel
+def count_codes(codes: Array, n_codes: int) -> Array:
+    counts = np.zeros(n_codes, np.int64)
+    for code in codes:
+        counts[code] += 1
+    return counts

@@ -1,0 +1,92 @@
+"""The class and the weight of each row."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pilzwald.arrays import Array
+from pilzwald.data.parsing import tidy
+from pilzwald.data.table import Column
+from pilzwald.data.values import is_number, is_text, plain, read_numbers
+from pilzwald.errors import PilzwaldError, closest
+from pilzwald.model.forest import label_text
+from pilzwald.model.schema import Label
+
+MAX_CLASSES = 1000
+NO_LABEL = -1
+
+
+def read_labels(column: Column) -> tuple[Array, list[Label]]:
+    """Each row's class number, or NO_LABEL, and the sorted classes in their own type."""
+    values = plain(column.values)
+    if pa.types.is_null(values.type):
+        return np.full(len(values), NO_LABEL, np.int16), []
+    if pa.types.is_decimal(values.type) or pa.types.is_floating(values.type):
+        values = pa.array(read_numbers(column) + 0.0, from_pandas=True)
+    elif not (is_text(values.type) or is_number(values.type) or pa.types.is_boolean(values.type)):
+        raise PilzwaldError(
+            f'The target "{column.name}" holds {values.type}. Classes must be text, whole numbers or booleans.'
+        )
+    encoded = values.dictionary_encode()
+    distinct = encoded.dictionary if column.table.typed else _typed(encoded.dictionary)
+    if pa.types.is_floating(distinct.type) and not all(v is None or v.is_integer() for v in distinct.to_pylist()):
+        raise _continuous(column, "holds fractions")
+    if len(distinct) > MAX_CLASSES:
+        raise _continuous(column, f"has {len(distinct):,} different values, and the limit is {MAX_CLASSES:,} classes")
+    if len(distinct) > max(30, len(values) // 2):
+        raise _continuous(column, f"has {len(distinct):,} different values in {len(values):,} rows")
+    labels = distinct.to_pylist()
+    classes = sorted({label for label in labels if label is not None})
+    number = {label: index for index, label in enumerate(classes)}
+    numbers = np.array([number.get(label, NO_LABEL) for label in [*labels, None]], np.int16)
+    return numbers[encoded.indices.fill_null(len(labels)).to_numpy()], classes
+
+
+def renumber(labels: Array, own_classes: list[Label], classes: list[Label]) -> Array:
+    """Class numbers of other rows, as numbers of the model's classes. The text "1" matches the number 1."""
+    numbers: dict[Label, int] = {label_text(label): number for number, label in enumerate(classes)}
+    numbers |= {label: number for number, label in enumerate(classes)}
+    known = np.array([numbers.get(own, numbers.get(label_text(own), NO_LABEL)) for own in own_classes], np.int16)
+    if (known[labels] == NO_LABEL).any():
+        stranger = own_classes[labels[(known[labels] == NO_LABEL).argmax()]]
+        hint = closest(label_text(stranger), map(label_text, classes))
+        raise PilzwaldError(f'The label "{stranger}" is not a class of the training rows. {hint}')
+    return known[labels]
+
+
+def _typed(text: pa.Array) -> pa.Array:
+    """Labels from a text file, as the numbers or booleans that they spell."""
+    words = tidy(text)
+    if not pc.any(pc.match_substring_regex(words, r"^0\d")).as_py():
+        for pattern, type_ in (
+            (r"^-?\d{1,18}$", pa.int64()),
+            (r"^-?\d*[.,]?\d+([eE][-+]?\d+)?$", pa.float64()),
+            (r"(?i)^(true|false)$", pa.bool_()),
+        ):
+            if pc.all(pc.match_substring_regex(words, pattern)).as_py():
+                return pc.replace_substring(words, ",", ".").cast(type_)
+    # "None" and "-" are likely names of classes; "NA" and "NULL" are not.
+    trimmed = pc.utf8_trim_whitespace(text)
+    unlabelled = pc.match_substring_regex(trimmed, r"(?i)^(|na|#?n/a|nan|null|\\n|\?)$")
+    return pc.if_else(unlabelled, None, trimmed)
+
+
+def _continuous(column: Column, finding: str) -> PilzwaldError:
+    return PilzwaldError(
+        f'The target "{column.name}" {finding}. It looks continuous, and pilzwald predicts classes: '
+        "group its values first."
+    )
+
+
+def read_weights(column: Column) -> Array:
+    """Whole weights count as so many rows. Others only matter relative to each other, so they are brought to a mean of 1."""
+    weights = read_numbers(column)
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        raise column.fault(int(bad.argmax()), "a weight of 0 or more")
+    if not weights.any():
+        raise PilzwaldError("All weights are zero, so there is no row to learn from.")
+    if (weights != np.floor(weights)).any() or weights.max() > 1e12:
+        weights = weights / weights.max()
+        return np.asarray(weights / weights[weights > 0].mean())
+    return weights

@@ -1,0 +1,60 @@
+"""Numbers and dates as people write them in text.
+
+Each parser takes tidied text, and gives null for what it cannot read.
+"""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pilzwald.data.table import DateOrder, Decimal
+
+MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
+
+_GROUP_MARKS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}
+_DATE_LIKE = r"(?i)^(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ T,].*)?$"
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p")
+_ZONES = (" %H:%M%z", " %H:%M:%S%z", " %H:%M:%S.%n%z")
+_DAYS_EITHER_WAY = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_DAYS = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
+ZONE_AT_END = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+
+
+def tidy(text: pa.Array) -> pa.Array:
+    """Without spaces around it, and with null for the usual spellings of a missing value."""
+    trimmed = pc.utf8_trim_whitespace(text)
+    missing = pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING_WORDS, trimmed.type))
+    return pc.if_else(missing, None, trimmed)
+
+
+def parse_numbers(text: pa.Array, decimal: Decimal) -> pa.Array:
+    group, mark = _GROUP_MARKS[decimal], f"[{decimal}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    valid = pc.match_substring_regex(text, rf"(?i)^[-+−]?(({whole}({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf|infinity)$")
+    digits = pc.replace_substring_regex(pc.if_else(valid, text, None), group, "")
+    return pc.replace_substring(pc.replace_substring(digits, "−", "-"), decimal, ".").cast(pa.float64())
+
+
+def looks_like_dates(text: pa.Array) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, _DATE_LIKE)).as_py())
+
+
+def parse_times(text: pa.Array, order: DateOrder) -> pa.Array:
+    """Whole seconds since 1970. A time without a zone is taken to be in UTC."""
+    import duckdb  # Slow to import, and most tables have no dates as text.
+
+    def formats(days: tuple[str, ...]) -> list[str]:
+        return [day + clock for day in days for clock in (*_CLOCKS, *_ZONES)]
+
+    # Whatever parts the day, month and year becomes one space, so that few formats are needed.
+    even = pc.replace_substring_regex(text, r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:T|,? +|$)", r"\1 \2 \3 ")
+    even = pc.utf8_trim_whitespace(pc.replace_substring_regex(even, r" ?(Z|UTC)$", "+00"))
+    even = pc.replace_substring_regex(even, r" ([+-]\d\d)", r"\1")
+    with duckdb.connect() as connection:
+        connection.register("times", pa.table({"text": even}))
+        seconds = connection.sql(
+            rf"""SELECT floor(epoch(CASE WHEN regexp_matches(text, '^\d{{4}} ')
+                 THEN try_strptime(text, {formats(("%Y %m %d", "%Y %b %d"))})
+                 WHEN regexp_matches(text, '^\w+ \w+ (\d\d|\d{{4}})( |$)')
+                 THEN try_strptime(text, {formats(_DAYS[order] + _DAYS_EITHER_WAY)}) END)) FROM times"""
+        )
+        return seconds.to_arrow_table().column(0).combine_chunks()

@@ -1,0 +1,89 @@
+"""Rows from any source, as Arrow columns that are fetched when they are needed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from pilzwald.errors import PilzwaldError, closest
+
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How numbers and dates are written, where that is known. None lets each column show it."""
+
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy"):
+            raise PilzwaldError('decimal should be "." or ",", and date_order "dmy" or "mdy".')
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: pa.Array
+    table: "Table"
+
+    def fault(self, row: int, expected: str, remedy: str = "") -> PilzwaldError:
+        found = str(self.values[row].as_py())[:60]
+        place = f"row {self.table.first_row + row + 1:,}"
+        return PilzwaldError(
+            f'Column "{self.name}" of {self.table.origin} holds "{found}" in {place}, '
+            f"where {expected} is expected. {remedy}".strip()
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str  # What messages call it.
+    names: list[str]
+    n_rows: int
+    fetch: Callable[[int, int, int], pa.Array]  # A column's position, a first row and a stop.
+    typed: bool = True  # False if text is all that the source can hold, as in a CSV file.
+    named: bool = True  # False if the names are made up, as for a NumPy array.
+    spelling: Spelling = field(default_factory=Spelling)
+    first_row: int = 0
+
+    def rows(self, start: int, stop: int) -> "Table":
+        first = self.first_row + start
+        return Table(self.origin, self.names, stop - start, self.fetch, self.typed, self.named, self.spelling, first)
+
+    def column(self, name: str) -> Column:
+        values = self.fetch(self.position(name), self.first_row, self.first_row + self.n_rows)
+        return Column(name, values, self)
+
+    def position(self, name: str) -> int:
+        """Another letter case matches where only one column can be meant."""
+        found = self._positions.get(name) or [
+            position for position, own in enumerate(self.names) if own.casefold() == name.casefold()
+        ]
+        if not found:
+            raise PilzwaldError(f'Column "{name}" is missing from {self.origin}. {closest(name, self.names)}')
+        if len(found) > 1:
+            raise PilzwaldError(f'{len(found)} columns of {self.origin} are named "{name}". Rename all but one.')
+        return found[0]
+
+    def own_name(self, name: str) -> str:
+        return self.names[self.position(name)]
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name, []).append(position)
+        return positions
+
+
+class Labelled(NamedTuple):
+    """Rows with their classes and weights, which may be columns of the table or stand beside it."""
+
+    table: Table
+    target: Column
+    weight: Column | None

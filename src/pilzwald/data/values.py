@@ -1,0 +1,146 @@
+"""A column's values, read as a given kind, whatever type the source gave them."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pilzwald.arrays import Array
+from pilzwald.data.parsing import parse_numbers, parse_times, tidy
+from pilzwald.data.table import Column
+from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import FLAG_SPELLINGS, Kind
+
+SECONDS_A_DAY = 86_400
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings}
+
+
+def is_text(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_string(type_) or pa.types.is_large_string(type_))
+
+
+def is_number(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(type_) or pa.types.is_integer(type_) or pa.types.is_decimal(type_))
+
+
+def is_time(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_date(type_) or pa.types.is_timestamp(type_))
+
+
+def plain(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def read_ordered(column: Column, kind: Kind) -> Array:
+    """Doubles, with NaN for a missing value."""
+    if not kind.temporal:
+        return read_numbers(column)
+    seconds = _read_seconds(column)
+    return np.floor(seconds / SECONDS_A_DAY) * SECONDS_A_DAY if kind is Kind.DATE else seconds
+
+
+def read_numbers(column: Column) -> Array:
+    values = plain(column.values)
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast is not correctly rounded.
+    elif is_text(values.type):
+        values = _text_to_numbers(column, values)
+    elif pa.types.is_boolean(values.type) or values.null_count == len(values):
+        values = values.cast(pa.float64()) if values.null_count < len(values) else pa.nulls(len(values), pa.float64())
+    elif not is_number(values.type):
+        raise column.fault(pc.index(values.is_valid(), True).as_py(), "a number")
+    return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
+
+
+def read_categories(column: Column, kind: Kind) -> tuple[Array, list[Any]]:
+    """Each row's place in a list of values, and that list, whose last entry is None for missing."""
+    values = column.values
+    if kind is Kind.CODE:
+        values = pa.array(read_numbers(column) + 0.0, from_pandas=True)  # The sum turns -0.0 into 0.0.
+    elif pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    if not pa.types.is_dictionary(values.type):
+        values = values.cast(pa.string()) if pa.types.is_null(values.type) else values
+        values = values.dictionary_encode()
+    names = values.dictionary
+    if kind is not Kind.CODE and not is_text(names.type):
+        if pa.types.is_nested(names.type):
+            raise column.fault(0, "text")
+        names = names.cast(pa.string())
+    if kind is Kind.FLAG and not column.table.typed:
+        names = tidy(names)
+    listed = names.to_pylist()
+    if kind is Kind.FLAG:
+        listed = [name and _FLAGS.get(name.strip(" ").lower(), name) for name in listed]
+    places = values.indices
+    if places.null_count:
+        places = places.cast(pa.int32()).fill_null(len(listed))
+    return places.to_numpy(), [*listed, None]
+
+
+def _read_seconds(column: Column) -> Array:
+    values = plain(column.values)
+    if values.null_count == len(values):
+        return np.full(len(values), np.nan)
+    if is_text(values.type):
+        order = column.table.spelling.date_order
+        orders = [order] if order else ["dmy", "mdy"]
+        seconds = _parse(column, values, parse_times, orders, "a date", "--date-order dmy or --date-order mdy")
+        return np.asarray(seconds.to_numpy(zero_copy_only=False), np.float64)
+    if not is_time(values.type):
+        raise column.fault(pc.index(values.is_valid(), True).as_py(), "a date")
+    if pa.types.is_date(values.type):
+        values = values.cast(pa.timestamp("ms"))
+    whole = values.cast(pa.int64()).fill_null(0).to_numpy() // _TICKS[values.type.unit]
+    return np.where(values.is_null().to_numpy(zero_copy_only=False), np.nan, whole)
+
+
+def _text_to_numbers(column: Column, text: pa.Array) -> pa.Array:
+    decimal = column.table.spelling.decimal
+    if decimal == "." or (decimal is None and column.table.typed):
+        with contextlib.suppress(pa.ArrowInvalid):  # Most files need nothing more, and this is ten times as fast.
+            return text.cast(pa.float64())
+    marks = [decimal] if decimal else [".", ","]
+    return _parse(column, text, _numbers_or_flags, marks, "a number", "--decimal . or --decimal ,")
+
+
+def _numbers_or_flags(text: pa.Array, decimal: Any) -> pa.Array:
+    words = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"], text.type))
+    return pc.coalesce(parse_numbers(text, decimal), words.cast(pa.float64()))
+
+
+def _parse(
+    column: Column,
+    text: pa.Array,
+    parser: Callable[[pa.Array, Any], pa.Array],
+    ways: list[Any],
+    expected: str,
+    flag: str,
+) -> pa.Array:
+    """Read text in the one way that fits all of it. If several fit, they must agree."""
+    encoded = text.dictionary_encode()
+    distinct = tidy(encoded.dictionary)
+    readings = sorted((parser(distinct, way) for way in ways), key=lambda reading: reading.null_count)
+    best = readings[0]
+
+    def first_row(marked: pa.Array) -> int:
+        return int(pc.index(marked.take(encoded.indices), True).as_py())
+
+    if best.null_count > distinct.null_count:
+        raise column.fault(first_row(pc.and_(best.is_null(), distinct.is_valid())), expected)
+    for other in readings[1:]:
+        if other.null_count == best.null_count and not other.equals(best):
+            example = text[first_row(pc.not_equal(best, other))].as_py()
+            raise AmbiguousError(
+                f'Column "{column.name}" of {column.table.origin} holds "{example}", which can be read '
+                f"in two ways. Say which with {flag}"
+            )
+    return best.take(encoded.indices)
+
+
+class AmbiguousError(PilzwaldError):
+    """Text that is a number or a date, but could be either of two."""

@@ -1,0 +1,141 @@
+"""Correlation tables from bitsets, and the search for the best combination.
+
+`bits[side, word, slot]` is as `binning.py` makes it: feature `f` has the `width` slots from
+`f * width`. Combinations that differ only in their last feature share a prefix, whose cells are
+found once and then met with all those last features together.
+"""
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.compiling import kernel, popcount
+from pilzwald.growing.binning import rising_order
+
+SHORTLIST = 8  # Combinations of each size that go on to the later repetitions.
+CHARGE = 1.0  # Twice what chance alone adds to the score for each cell.
+
+
+@kernel
+def count_cell(bits: Array, width: int, prefix: Array, cell: int, first: int, counts: Array) -> bool:
+    """Fill `counts[side, i]` with the rows that are in `cell` of the prefix and in slot `first + i`.
+
+    Returns whether the cell has any row.
+    """
+    observed = False
+    for side in range(2):
+        own = counts[side]
+        own[:] = 0
+        for word in range(bits.shape[1]):
+            rows, rest = ~np.uint64(0), np.uint32(cell)
+            for axis in range(len(prefix) - 1, -1, -1):
+                rows &= bits[side, word, prefix[axis] * width + rest % np.uint32(width)]
+                rest = np.uint32(rest // np.uint32(width))
+            if rows:
+                observed = True
+                slots = bits[side, word, first:]
+                for i in range(len(own)):
+                    own[i] += popcount(rows & slots[i])
+    return observed
+
+
+@kernel
+def correlation_table(bits: Array, width: int, combination: Array) -> Array:
+    """[side, cell], with `width` bins for each feature."""
+    table = np.zeros((2, width ** len(combination)), np.int64)
+    counts = np.empty((2, width), np.int64)
+    for cell in range(table.shape[1] // width):
+        count_cell(bits, width, combination[:-1], cell, combination[-1] * width, counts)
+        for side in range(2):
+            for i in range(width):
+                table[side, cell * width + i] = counts[side, i]
+    return table
+
+
+@kernel
+def score_tables(bits: Array, width: int, prefix: Array, first: int, stop: int, all_n: int, all_m: int) -> Array:
+    """The score of the prefix with each feature from `first` to `stop`.
+
+    It is the chi-square of the balanced table, less a charge for each observed cell, so a feature
+    that adds only cells lowers it.
+    """
+    counts = np.empty((2, (stop - first) * width), np.int64)
+    gains = np.zeros(counts.shape[1])
+    per_n, per_m = 1 / all_n, 1 / all_m
+    charge = CHARGE * (per_n + per_m)
+    for cell in range(width ** len(prefix)):
+        if count_cell(bits, width, prefix, cell, first * width, counts):
+            for i in range(len(gains)):
+                a, b = counts[0, i] * per_n, counts[1, i] * per_m
+                gains[i] += (a - b) * (a - b) / (a + b) - charge if a + b > 0 else 0.0
+    scores = np.full(stop - first, charge)
+    for feature in range(len(scores)):
+        for i in range(width):
+            scores[feature] += gains[feature * width + i]
+    return scores
+
+
+@kernel
+def next_prefix(prefix: Array, n_features: int) -> bool:
+    """Step falling places, all above 0, so that all sets of the first k features come before any with the next."""
+    for axis in range(len(prefix) - 1, -1, -1):
+        if prefix[axis] + 1 < (prefix[axis - 1] if axis else n_features):
+            prefix[axis] += 1
+            for later in range(axis + 1, len(prefix)):
+                prefix[later] = len(prefix) - later
+            return True
+    return False
+
+
+@kernel
+def search(bits: Array, width: int, n_dims: int, calcs_per_dim: int, all_n: int, all_m: int) -> Array:
+    """The best few combinations of each size, smaller ones first, as rows padded with -1."""
+    n_features = bits.shape[2] // width
+    alone = score_tables(bits, width, np.empty(0, np.int64), 0, n_features, all_n, all_m)
+    ranking = rising_order(-alone)
+    ranked = np.empty_like(bits)
+    for side in range(2):
+        for word in range(bits.shape[1]):
+            for place in range(n_features):
+                for i in range(width):
+                    ranked[side, word, place * width + i] = bits[side, word, ranking[place] * width + i]
+    found = np.full((n_dims * SHORTLIST, n_dims), -1, np.int64)
+    for place in range(min(SHORTLIST, n_features)):
+        found[place, 0] = ranking[place]
+    for size in range(2, min(n_dims, n_features) + 1):
+        best, own = np.full(SHORTLIST, -np.inf), found[(size - 1) * SHORTLIST :]
+        prefix = size - 1 - np.arange(size - 1)
+        budget = calcs_per_dim
+        while budget > 0:
+            scores = score_tables(ranked, width, prefix, 0, min(prefix[-1], budget), all_n, all_m)
+            budget -= len(scores)
+            worst = best.argmin()
+            for last in range(len(scores)):
+                if scores[last] > best[worst]:
+                    best[worst], own[worst, 0] = scores[last], ranking[last]
+                    for axis in range(1, size):
+                        own[worst, axis] = ranking[prefix[size - 1 - axis]]
+                    worst = best.argmin()
+            if not next_prefix(prefix, n_features):
+                break
+    return found
+
+
+@kernel
+def score_shortlist(bits: Array, width: int, shortlist: Array, all_n: int, all_m: int) -> Array:
+    """The score of each combination in `shortlist`, whose rows are padded with -1."""
+    scores = np.full(len(shortlist), -np.inf)
+    for index, row in enumerate(shortlist):
+        last = len(row) - 1
+        while last >= 0 and row[last] < 0:
+            last -= 1
+        if last >= 0:
+            scores[index] = score_tables(bits, width, row[:last], row[last], row[last] + 1, all_n, all_m)[0]
+    return scores
+
+
+def median_winner(scores: Array) -> tuple[int, int]:
+    """From `scores[repetition, combination]`: the first combination with the best median, and its median repetition."""
+    repetitions = scores.argsort(axis=0, kind="stable")[(len(scores) - 1) // 2]
+    medians = scores[repetitions, np.arange(len(repetitions))]
+    winner = int((medians >= medians.max() - 1e-12).argmax())  # Equal tables may be summed in another order.
+    return winner, int(repetitions[winner])

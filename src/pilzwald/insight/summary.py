@@ -1,0 +1,37 @@
+"""What training read, left out and reached, in a few lines."""
+
+from pilzwald.insight.words import text_words
+from pilzwald.model.forest import Forest, label_text
+
+MOST_LISTED = 20
+
+
+def summary_lines(forest: Forest, n_rules: int) -> list[str]:
+    summary = forest.summary
+    used, target = sum(summary.class_rows), text_words(forest.target)
+    read = used + summary.rows_without_label + summary.rows_without_weight
+    if len(forest.classes) == 2:
+        aim = f"{target} = {text_words(label_text(forest.classes[1]))} ({summary.class_rows[1] / used:.1%} of rows)"
+    else:
+        aim = f"{target}, one of {len(forest.classes)} classes"
+    lines = [f"Read {read:,} rows. Predicting {aim}."]
+    kinds: dict[str, list[str]] = {}
+    for feature in forest.features:
+        kinds.setdefault(feature.kind, []).append(text_words(feature.name))
+    for kind, names in kinds.items():
+        more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+        lines.append(f"{'As ' + kind:<13}{', '.join(names[:MOST_LISTED])}{more}")
+    for count, reason in (
+        (summary.rows_without_label, "without a label"),
+        (summary.rows_without_weight, "of weight 0"),
+    ):
+        if count:
+            lines.append(f"Left out     {count:,} row{'s' * (count != 1)} {reason}")
+    width = max(map(len, summary.left_out), default=0)
+    lines += [f"Left out     {text_words(name):<{width}}  {reason}" for name, reason in summary.left_out.items()]
+    size = f"{n_rules:,} rules in {len(forest.trees):,} trees."
+    if (seen := summary.quality) is None:
+        return [*lines, f"{size} No rows were held back to judge it."]
+    auc = "" if seen.auc is None else f"AUC {seen.auc:.3f}, "
+    loss = f"log loss {seen.log_loss:.3f} (guessing: {seen.guessing_log_loss:.3f})"
+    return [*lines, f"{size} On {seen.rows:,} rows it did not see: {auc}{loss}."]

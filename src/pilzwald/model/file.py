@@ -1,0 +1,151 @@
+"""A forest to JSON and back. `format.py` says what a file may hold."""
+
+import dataclasses
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from pilzwald.arrays import Array
+from pilzwald.errors import PilzwaldError
+from pilzwald.model.forest import Forest
+from pilzwald.model.format import FORMAT_VERSION, BinsRecord, ModelRecord, TreeRecord
+from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature
+from pilzwald.model.tree import Bins, Node, Tree, numbered
+
+
+def to_json(forest: Forest) -> bytes:
+    numbers = {bins: number for number, bins in enumerate(forest.all_bins)}
+    document = {
+        "format": "pilzwald",
+        "version": FORMAT_VERSION,
+        "checksum": "",
+        "target": forest.target,
+        "classes": forest.classes,
+        "columns": forest.columns,
+        "settings": forest.settings,
+        "summary": dataclasses.asdict(forest.summary),
+        "scale": forest.scale,
+        "intercepts": forest.intercepts,
+        "features": [_feature_record(feature) for feature in forest.features],
+        "bins": [_bins_record(bins, forest.features[bins.feature]) for bins in forest.all_bins],
+        "trees": [_tree_record(tree, numbers) for tree in forest.trees],
+    }
+    document["checksum"] = checksum(document)
+    lines = ",\n".join(f'"{key}":{_compact(value)}' for key, value in document.items())
+    return f"{{\n{lines}\n}}\n".encode()
+
+
+def from_json(text: bytes, origin: str) -> Forest:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        raise PilzwaldError(f"{origin} is not a model file, or is cut short: it is not whole JSON.") from None
+    if not isinstance(document, dict) or document.get("format") != "pilzwald":
+        raise PilzwaldError(f"{origin} is not a pilzwald model file.")
+    version = document.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise PilzwaldError(
+            f"{origin} has model format {version}, from a newer pilzwald. This one reads up to "
+            f"format {FORMAT_VERSION}; upgrade it."
+        )
+    try:
+        record = ModelRecord.model_validate_json(json.dumps(document))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))[:80] or "the model"
+        raise PilzwaldError(f"{origin} is damaged, in {place}: {fault['msg'].removeprefix('Value error, ')}.") from None
+    if record.checksum != checksum(document):
+        raise PilzwaldError(f"{origin} was edited or damaged after it was saved: its checksum is wrong.")
+    return _forest(record)
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """Of the content, so that other indentation, key order or line ends do no harm."""
+    return hashlib.sha256(_compact(document | {"checksum": ""}, sort_keys=True).encode()).hexdigest()
+
+
+def _compact(value: Any, sort_keys: bool = False) -> str:
+    return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys)
+
+
+def _feature_record(feature: Feature) -> dict[str, Any]:
+    values = {"categories": feature.categories} if feature.kind.categorical else {"cuts": feature.cuts}
+    return {"name": feature.name, "kind": feature.kind, **values, "counts": feature.counts}
+
+
+def _bins_record(bins: Bins, feature: Feature) -> dict[str, Any]:
+    record = {"feature": bins.feature, "size": bins.size, "missing": bins.of_code[MISSING]}
+    if not feature.kind.categorical:
+        return record | {"cuts": [feature.cuts[index] for index in bins.cut_numbers()]}
+    other, named = bins.of_code[OTHER], bins.array()[FIRST_CATEGORY:]
+    groups = [[] if bin_ == other else np.flatnonzero(named == bin_).tolist() for bin_ in range(bins.size)]
+    return record | {"other": other, "groups": groups}
+
+
+def _tree_record(tree: Tree, numbers: dict[Bins, int]) -> dict[str, Any]:
+    nodes = [
+        {
+            "bins": [numbers[bins] for bins in node.bins],
+            "cells": node.branch_of_cell.tolist(),
+            "children": node.children.tolist(),
+            **({} if node.branch_names == numbered(len(node.children)) else {"names": node.branch_names}),
+        }
+        for node in tree.nodes
+    ]
+    return {
+        "target": tree.target,
+        "nodes": nodes,
+        "points": tree.points.tolist(),
+        "t": _short(tree.t),
+        "u": _short(tree.u),
+    }
+
+
+def _short(counts: Array) -> list[float]:
+    return [int(count) if count.is_integer() else count for count in counts.tolist()]
+
+
+def _forest(record: ModelRecord) -> Forest:
+    features = tuple(
+        Feature(item.name, item.kind, tuple(item.cuts), tuple(item.categories), tuple(item.counts))
+        for item in record.features
+    )
+    all_bins = [_bins(item, features[item.feature]) for item in record.bins]
+    return Forest(
+        target=record.target,
+        classes=tuple(record.classes),
+        columns=tuple(record.columns),
+        features=features,
+        trees=tuple(_tree(item, all_bins) for item in record.trees),
+        intercepts=tuple(record.intercepts),
+        scale=record.scale,
+        settings=record.settings,
+        summary=record.summary,
+    )
+
+
+def _bins(record: BinsRecord, feature: Feature) -> Bins:
+    of_code = np.full(feature.n_codes, record.other, np.uint8)
+    if feature.kind.categorical:
+        for bin_, group in enumerate(record.groups):
+            of_code[FIRST_CATEGORY:][group] = bin_
+    else:
+        of_code[1:] = np.searchsorted(record.cuts, (*feature.cuts, np.inf))
+    of_code[MISSING] = record.missing
+    return Bins(record.feature, record.size, of_code.tobytes())
+
+
+def _tree(record: TreeRecord, all_bins: list[Bins]) -> Tree:
+    nodes = tuple(
+        Node(
+            tuple(all_bins[index] for index in node.bins),
+            np.array(node.cells, np.int32),
+            np.array(node.children, np.int32),
+            tuple(node.names) or numbered(len(node.children)),
+        )
+        for node in record.nodes
+    )
+    return Tree(record.target, nodes, np.array(record.points, np.int32), np.array(record.t), np.array(record.u))

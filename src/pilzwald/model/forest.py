@@ -1,0 +1,72 @@
+"""The whole model.
+
+A class's points are its intercept plus the points of the spore that a row reaches in each of its
+trees, and its score is `scale` times that. Two classes have one score, the log-odds of the second;
+more classes have one each, for a softmax. The prediction is decided on the whole points, and a tie
+goes to the first class.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pilzwald.model.schema import Feature, Label
+from pilzwald.model.tree import Bins, Tree
+
+
+@dataclass(frozen=True)
+class Quality:
+    """How the model did on rows that it had not learnt from."""
+
+    rows: int
+    auc: float | None
+    log_loss: float
+    guessing_log_loss: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What training read, and what it left out."""
+
+    class_rows: tuple[int, ...]
+    rows_without_label: int
+    rows_without_weight: int
+    left_out: dict[str, str]  # column -> reason
+    quality: Quality | None
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    target: str
+    classes: tuple[Label, ...]
+    columns: tuple[str, ...]  # All input columns in their order, to name those of a bare array.
+    features: tuple[Feature, ...]
+    trees: tuple[Tree, ...]
+    intercepts: tuple[int, ...]
+    scale: float
+    settings: dict[str, Any]
+    summary: Summary
+
+    @property
+    def scored_classes(self) -> range:
+        """The classes that have a score, in the order of `intercepts`."""
+        return scored_classes(len(self.classes))
+
+    @cached_property
+    def all_bins(self) -> tuple[Bins, ...]:
+        """Each different way in which a node bins a feature, in order of first use."""
+        return tuple(dict.fromkeys(bins for tree in self.trees for node in tree.nodes for bins in node.bins))
+
+    @cached_property
+    def used_features(self) -> tuple[int, ...]:
+        """The features that a table must have to be scored."""
+        return tuple(sorted({bins.feature for bins in self.all_bins}))
+
+
+def scored_classes(n_classes: int) -> range:
+    return range(1 if n_classes == 2 else 0, n_classes)
+
+
+def label_text(label: Label) -> str:
+    """A class as it is written in `p_<class>` and for people."""
+    return str(label)

@@ -1,0 +1,1 @@
+"""A model and a table to points, probabilities and classes."""

@@ -1,0 +1,82 @@
+"""Scoring a table, a batch of rows at a time."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.data.encoding import Encoder, encode_table, with_names
+from pilzwald.data.table import Table
+from pilzwald.model.forest import Forest
+from pilzwald.model.tree import Tree
+from pilzwald.scoring.routing import add_points, lay_out
+from pilzwald.threads import Threads, spans
+
+BATCH_ROWS = 65_536
+BATCH_BYTES = 32 << 20
+
+
+class Adder:
+    """Adds up the points of some trees for encoded rows."""
+
+    def __init__(self, trees: Sequence[Tree], scored: range, row_of_feature: Sequence[int] | dict[int, int]) -> None:
+        self.routes = lay_out(trees, row_of_feature)
+        self.points = np.concatenate([np.empty(0, np.int32), *(tree.points for tree in trees)], dtype=np.int32)
+        self.scores = np.array([scored.index(tree.target) for tree in trees], np.int32)
+        self._n_scores = len(scored)
+
+    def totals(self, codes: Array) -> Array:
+        """int32 [score, row]"""
+        totals = np.zeros((self._n_scores, codes.shape[1]), np.int32)
+        add_points(self.routes, self.points, self.scores, codes, totals)
+        return totals
+
+
+class Scorer:
+    def __init__(self, forest: Forest) -> None:
+        self.forest = forest
+        self._encoders = [Encoder(forest.features[feature]) for feature in forest.used_features]
+        rows = {feature: row for row, feature in enumerate(forest.used_features)}
+        self.adder = Adder(forest.trees, forest.scored_classes, rows)
+        self._intercepts = np.array(forest.intercepts, np.int32)[:, None]
+
+    def encode(self, table: Table) -> Array:
+        """uint16 [used feature, row]"""
+        return encode_table(self._encoders, table)
+
+    def points(self, table: Table) -> Array:
+        """int32 [score, row], with the intercepts."""
+        return self.adder.totals(self.encode(table)) + self._intercepts
+
+    def fill(self, out: Array, table: Table, finish: Callable[[Array], Array], n_jobs: int | None) -> Array:
+        """Set the rows of `out` to `finish(points)`. Nothing else grows with the table."""
+        table = with_names(table, self.forest.columns)
+        row_bytes = 2 * len(self._encoders) + 32 * len(self.forest.classes)
+        batches = spans(table.n_rows, min(BATCH_ROWS, BATCH_BYTES // row_bytes, max(4096, table.n_rows // 4)))
+
+        def score(batch: tuple[int, int]) -> None:
+            out[batch[0] : batch[1]] = finish(self.points(table.rows(*batch)))
+
+        if len(batches) < 2:
+            score((0, table.n_rows))
+        else:
+            with Threads(n_jobs) as threads:
+                threads.map(score, batches)
+        return out
+
+
+def probabilities(scores: Array) -> Array:
+    """[score, row] to [row, class]. The clamp is the one that SQL engines need."""
+    if len(scores) == 1:
+        odds = np.exp(np.minimum(np.maximum(scores[0], -700), 700))
+        both = np.empty((len(odds), 2))
+        both[:, 0] = 1 / (1 + odds)
+        both[:, 1] = odds / (1 + odds)
+        return both
+    shares = np.exp(np.maximum(scores - scores.max(axis=0), -700))
+    return np.asarray((shares / shares.sum(axis=0)).T)
+
+
+def best_classes(points: Array) -> Array:
+    """[score, row] to class numbers. A tie goes to the first class."""
+    return (points[0] > 0).astype(np.intp) if len(points) == 1 else np.asarray(points.argmax(axis=0))

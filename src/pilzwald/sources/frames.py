@@ -1,0 +1,111 @@
+"""Tables that are already in memory: pandas, polars, Arrow and NumPy."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pilzwald.data.table import Column, Labelled, Spelling, Table
+from pilzwald.errors import PilzwaldError
+
+
+def frame_table(frame: Any, spelling: Spelling) -> Table:
+    if _is_pandas(frame, "DataFrame"):
+        return _pandas_table(frame, spelling)
+    if isinstance(frame, Mapping):
+        columns = {str(name): to_arrow(values) for name, values in frame.items()}
+        if len({len(values) for values in columns.values()}) > 1:
+            raise PilzwaldError("The columns differ in length.")
+        frame = pa.table(columns)
+    if hasattr(frame, "__arrow_c_stream__") and not _is_pandas(frame, "Series"):
+        return arrow_table(pa.table(frame), "the table", spelling)
+    array = frame if isinstance(frame, np.ndarray) else np.array(frame, dtype=object)
+    if array.ndim != 2:
+        raise PilzwaldError(
+            f"Cannot read a {type(frame).__name__} of {array.ndim} dimensions as a table. "
+            "Pass a path, a data frame, an Arrow table, or an array of rows and columns."
+        )
+    names = [f"x{position}" for position in range(array.shape[1])]
+
+    def fetch(position: int, start: int, stop: int) -> pa.Array:
+        return to_arrow(array[start:stop, position])
+
+    return Table("the array", names, len(array), fetch, named=False, spelling=spelling)
+
+
+def arrow_table(table: pa.Table, origin: str, spelling: Spelling, typed: bool = True) -> Table:
+    def fetch(position: int, start: int, stop: int) -> pa.Array:
+        return _simple(table.column(position).slice(start, stop - start))
+
+    return Table(origin, table.column_names, table.num_rows, fetch, typed, spelling=spelling)
+
+
+def labelled_rows(table: Table, target: Any, weight: Any) -> Labelled:
+    """The labels and the weights are each a column's name, or values of their own."""
+    weights = None if weight is None else _side_column(table, weight, "weight")
+    return Labelled(table, _side_column(table, target, "target"), weights)
+
+
+def _side_column(table: Table, given: Any, name: str) -> Column:
+    if isinstance(given, str):
+        return table.column(table.own_name(given))
+    values = to_arrow(given)
+    if len(values) != table.n_rows:
+        raise PilzwaldError(f"The {name} has {len(values):,} values, but {table.origin} has {table.n_rows:,} rows.")
+    own_name = getattr(given, "name", None)
+    name = own_name if isinstance(own_name, str) and own_name else name
+    return arrow_table(pa.table({name: values}), "the input", table.spelling).column(name)
+
+
+def to_arrow(values: Any) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _simple(values)
+    if hasattr(values, "to_arrow"):
+        return _simple(values.to_arrow())
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fiub" and values.dtype.isnative:
+        return _simple(pa.array(values))  # NaN is missing as it is, and looking for it takes time.
+    if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
+        raise PilzwaldError("Expected a column's name, or one value for each row.")
+    try:
+        return _simple(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError):
+        # Objects of several types: text is the one thing that they can all be.
+        return pa.array([None if _is_missing(value) else str(value) for value in values], pa.string())
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (str(value) in ("nan", "<NA>", "NaT") and not isinstance(value, str))
+
+
+def _simple(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """In one piece, and of a type that Arrow's functions all take."""
+    type_ = values.type
+    if pa.types.is_string_view(type_):
+        values = values.cast(pa.large_string())
+    elif pa.types.is_float16(type_):
+        values = values.cast(pa.float32())
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if pa.types.is_dictionary(type_) and pa.types.is_string_view(type_.value_type):
+        return pa.DictionaryArray.from_arrays(values.indices, _simple(values.dictionary))
+    return values
+
+
+def _is_pandas(value: Any, class_name: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, getattr(pandas, class_name))
+
+
+def _pandas_table(frame: Any, spelling: Spelling) -> Table:
+    labels = frame.columns.tolist()
+    named = labels != list(range(len(labels)))
+    names = [str(label) if named else f"x{label}" for label in labels]
+
+    def fetch(position: int, start: int, stop: int) -> pa.Array:
+        series = frame[labels[position]]
+        values = series.values if isinstance(series.dtype, np.dtype) else series.array
+        return to_arrow(values if stop - start == len(values) else values[start:stop])
+
+    return Table("the data frame", names, len(frame), fetch, named=named, spelling=spelling)

@@ -1,0 +1,1 @@
+"""A forest to SQL: conditions, expressions, and one layered query."""
