@@ -1,0 +1,1 @@
+"""Accuracy, size, speed and memory beside other learners. See docs/benchmarks.md."""
