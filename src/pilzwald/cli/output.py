@@ -47,23 +47,12 @@ def write_text(text: str, output: Path | None) -> None:
 
 def write_table(table: "pa.Table", output: Path | None, for_people: bool = False) -> None:
     """Parquet if the name asks for it, else CSV. `for_people` keeps a spreadsheet from running text as a formula."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    import pyarrow.csv
     import pyarrow.parquet
 
-    from pilzwald.data.values import is_text
+    from pilzwald.cli.csv_output import write_csv
 
     with destination(output) as stream:
         if output is not None and output.suffix.lower() == ".parquet":
             pyarrow.parquet.write_table(table, stream)
-            return
-        if for_people:
-            defused = [
-                pc.replace_substring_regex(c, r"^([-=+@\t\r])", r"'\1") if is_text(c.type) else c for c in table.columns
-            ]
-            table = pa.table(defused, names=table.column_names)
-        try:
-            pyarrow.csv.write_csv(table, stream)
-        except pa.ArrowException as error:
-            raise PilzwaldError(f"Cannot write this as CSV ({error}). Name a .parquet file with -o.") from None
+        else:
+            write_csv(table, stream, for_people)

@@ -1,16 +1,25 @@
 """Deciding a column's kind. This happens once, at training, from the whole column."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.data.parsing import ZONE_AT_END, looks_like_dates, parse_numbers, tidy
+from pilzwald.data.lookalikes import warn_of_lookalikes
+from pilzwald.data.parsing import DATE_LIKE, MISSING_WORDS, ZONE_AT_END, looks_like_dates, parse_numbers, tidy
 from pilzwald.data.table import Column
-from pilzwald.data.values import AmbiguousError, is_number, is_text, read_ordered
+from pilzwald.data.values import AmbiguousError, is_number, is_text, plain, read_ordered
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.schema import Kind
 
 _FLAG_PAIRS = ({"false", "true"}, {"no", "yes"}, {"f", "t"}, {"n", "y"})
 _LEADING_ZERO = r"^0\d+$"
+_FRACTION = re.compile(r"\d\.\d")
+_DATE = re.compile(DATE_LIKE)
+_NUMBER_SIGNS = re.compile(r"[-+−]?([-+\d.,'’\se]+|inf|infinity)")
+_NO_WORDS = frozenset(MISSING_WORDS).union(*_FLAG_PAIRS)
+_FEW = 64  # So many values are looked at faster in Python than Arrow can compile one pattern.
+_MOST_COMPARED = 5000
 
 
 def infer_kind(column: Column) -> Kind | None:
@@ -29,20 +38,32 @@ def infer_kind(column: Column) -> Kind | None:
 
 
 def _kind_of_text(column: Column) -> Kind:
-    distinct = column.values.unique()
-    if pa.types.is_dictionary(distinct.type):
-        distinct = distinct.dictionary_decode()
-    if len(distinct) <= 20:
+    typed = column.table.typed
+    if typed and any(map(_is_word, plain(column.values.slice(0, 4)).to_pylist())):
+        return Kind.TEXT  # In a frame one word settles it, without a pass over the rows.
+    distinct = plain(column.values.unique())
+    if len(distinct) <= _FEW:
         # A typed source can say NULL, so there "NA" is a third value, not a missing one.
-        spelt = (distinct if column.table.typed else tidy(distinct)).drop_null().to_pylist()
-        if any({word.strip(" ").lower() for word in spelt} == pair for pair in _FLAG_PAIRS):
+        spelt = [word for word in (distinct if typed else tidy(distinct)).to_pylist() if word is not None]
+        if {word.strip(" ").lower() for word in spelt} in _FLAG_PAIRS:
             return Kind.FLAG
-    if not pc.any(pc.match_substring_regex(distinct, r"\d")).as_py():
-        return Kind.TEXT
-    words = tidy(distinct).drop_null()
-    if looks_like_dates(words):
-        return _time_kind(column, words)
-    return Kind.NUMBER if _holds_numbers(column, words) else Kind.TEXT
+        if typed and not any(_FRACTION.search(word) or _DATE.match(word.strip()) for word in spelt):
+            return Kind.TEXT
+    if _any(distinct, r"\d"):
+        words = tidy(distinct).drop_null()
+        if looks_like_dates(words):
+            return _time_kind(column, words)
+        if _holds_numbers(column, words):
+            return Kind.NUMBER
+    if not typed and len(distinct) <= min(_MOST_COMPARED, max(_FEW, len(column.values) // 2)):
+        warn_of_lookalikes(column, distinct.to_pylist())
+    return Kind.TEXT
+
+
+def _is_word(text: str | None) -> bool:
+    """Whether this is surely no number, date, flag or missing value."""
+    text = (text or "").strip().lower()
+    return not (text in _NO_WORDS or _NUMBER_SIGNS.fullmatch(text) or _DATE.match(text))
 
 
 def _time_kind(column: Column, words: pa.Array) -> Kind:
@@ -64,7 +85,7 @@ def _holds_numbers(column: Column, words: pa.Array) -> bool:
         return False
     if column.table.typed:
         # Whoever made the column text may have meant it, so only fractions overrule them.
-        return _any(words, r"\d\.\d") and parse_numbers(words, ".").null_count == 0
+        return _any(words, _FRACTION.pattern) and parse_numbers(words, ".").null_count == 0
     misfits = parse_numbers(words, ".").null_count
     if misfits:
         misfits = min(misfits, parse_numbers(words, ",").null_count)

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pilzwald.arrays import Array
+from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.parsing import tidy
 from pilzwald.data.table import Column
 from pilzwald.data.values import is_number, is_text, plain, read_numbers
@@ -37,6 +38,7 @@ def read_labels(column: Column) -> tuple[Array, list[Label]]:
         raise _continuous(column, f"has {len(distinct):,} different values in {len(values):,} rows")
     labels = distinct.to_pylist()
     classes = sorted({label for label in labels if label is not None})
+    warn_of_lookalikes(column, classes)
     number = {label: index for index, label in enumerate(classes)}
     numbers = np.array([number.get(label, NO_LABEL) for label in [*labels, None]], np.int16)
     return numbers[encoded.indices.fill_null(len(labels)).to_numpy()], classes
@@ -47,8 +49,8 @@ def renumber(labels: Array, own_classes: list[Label], classes: list[Label]) -> A
     numbers: dict[Label, int] = {label_text(label): number for number, label in enumerate(classes)}
     numbers |= {label: number for number, label in enumerate(classes)}
     known = np.array([numbers.get(own, numbers.get(label_text(own), NO_LABEL)) for own in own_classes], np.int16)
-    if (known[labels] == NO_LABEL).any():
-        stranger = own_classes[labels[(known[labels] == NO_LABEL).argmax()]]
+    if (unknown := known[labels] == NO_LABEL).any():
+        stranger = own_classes[labels[unknown.argmax()]]
         hint = closest(label_text(stranger), map(label_text, classes))
         raise PilzwaldError(f'The label "{stranger}" is not a class of the training rows. {hint}')
     return known[labels]
@@ -79,7 +81,7 @@ def _continuous(column: Column, finding: str) -> PilzwaldError:
 
 
 def read_weights(column: Column) -> Array:
-    """Whole weights count as so many rows. Others only matter relative to each other, so they are brought to a mean of 1."""
+    """Whole weights count as so many rows. Others only matter in proportion, so they are brought to a mean of 1."""
     weights = read_numbers(column)
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():

@@ -11,7 +11,7 @@ from pilzwald.data.table import DateOrder, Decimal
 MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
 
 _GROUP_MARKS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}
-_DATE_LIKE = r"(?i)^(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ T,].*)?$"
+DATE_LIKE = r"(?i)^(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ T,].*)?$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p")
 _ZONES = (" %H:%M%z", " %H:%M:%S%z", " %H:%M:%S.%n%z")
 _DAYS_EITHER_WAY = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -35,7 +35,7 @@ def parse_numbers(text: pa.Array, decimal: Decimal) -> pa.Array:
 
 
 def looks_like_dates(text: pa.Array) -> bool:
-    return bool(pc.all(pc.match_substring_regex(text, _DATE_LIKE)).as_py())
+    return bool(pc.all(pc.match_substring_regex(text, DATE_LIKE)).as_py())
 
 
 def parse_times(text: pa.Array, order: DateOrder) -> pa.Array:

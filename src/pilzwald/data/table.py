@@ -1,5 +1,6 @@
 """Rows from any source, as Arrow columns that are fetched when they are needed."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,18 +26,17 @@ class Spelling:
             raise PilzwaldError('decimal should be "." or ",", and date_order "dmy" or "mdy".')
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     name: str
     values: pa.Array
     table: "Table"
 
-    def fault(self, row: int, expected: str, remedy: str = "") -> PilzwaldError:
-        found = str(self.values[row].as_py())[:60]
+    def fault(self, row: int, expected: str) -> PilzwaldError:
+        value = self.values[row].as_py()
+        found = "nothing" if value is None else json.dumps(str(value)[:60], ensure_ascii=False)
         place = f"row {self.table.first_row + row + 1:,}"
         return PilzwaldError(
-            f'Column "{self.name}" of {self.table.origin} holds "{found}" in {place}, '
-            f"where {expected} is expected. {remedy}".strip()
+            f'Column "{self.name}" of {self.table.origin} holds {found} in {place}, where {expected} is expected.'
         )
 
 

@@ -16,6 +16,8 @@ from pilzwald.model.schema import FLAG_SPELLINGS, Kind
 
 SECONDS_A_DAY = 86_400
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_NATIVE_NUMBERS = frozenset(pa.from_numpy_dtype(code).id for code in "bhiqBHIQfd")
+_FEW_ROWS = 8  # Up to here, plain Python is faster than any call of an Arrow function.
 _FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings}
 
 
@@ -44,6 +46,8 @@ def read_ordered(column: Column, kind: Kind) -> Array:
 
 
 def read_numbers(column: Column) -> Array:
+    if column.values.type.id in _NATIVE_NUMBERS:
+        return np.asarray(column.values.to_numpy(False), np.float64)
     values = plain(column.values)
     if pa.types.is_decimal(values.type):
         values = values.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast is not correctly rounded.
@@ -59,27 +63,48 @@ def read_numbers(column: Column) -> Array:
 def read_categories(column: Column, kind: Kind) -> tuple[Array, list[Any]]:
     """Each row's place in a list of values, and that list, whose last entry is None for missing."""
     values = column.values
+    if kind is not Kind.CODE and column.table.typed and len(values) <= _FEW_ROWS and (few := _few_texts(values)):
+        places, listed = np.arange(len(few)), few
+    else:
+        places, listed = _encode(column, kind)
+    if kind is Kind.FLAG:
+        listed = [name and _FLAGS.get(name.strip(" ").lower(), name) for name in listed]
+    return places, [*listed, None]
+
+
+def _few_texts(values: pa.Array) -> list[str | None] | None:
+    """Each row's text, or None if the column holds something else."""
+    if isinstance(values, pa.BooleanArray):
+        return [None if flag is None else str(flag).lower() for flag in values.to_pylist()]
+    if not isinstance(values, pa.DictionaryArray):
+        return values.to_pylist() if is_text(values.type) else None
+    names = values.dictionary
+    if not is_text(names.type):
+        return None
+    return [None if place is None else names[place].as_py() for place in values.indices.to_pylist()]
+
+
+def _encode(column: Column, kind: Kind) -> tuple[Array, list[Any]]:
+    """Places in a list of the distinct values. A missing value's place is just past its end."""
+    values = column.values
     if kind is Kind.CODE:
         values = pa.array(read_numbers(column) + 0.0, from_pandas=True)  # The sum turns -0.0 into 0.0.
-    elif pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
+    elif pa.types.is_nested(values.type):
+        raise column.fault(0, "text")
+    elif pa.types.is_null(values.type):
+        values = values.cast(pa.string())
     if not pa.types.is_dictionary(values.type):
-        values = values.cast(pa.string()) if pa.types.is_null(values.type) else values
         values = values.dictionary_encode()
     names = values.dictionary
     if kind is not Kind.CODE and not is_text(names.type):
-        if pa.types.is_nested(names.type):
-            raise column.fault(0, "text")
+        names = pc.if_else(pc.is_nan(names), None, names) if pa.types.is_floating(names.type) else names
         names = names.cast(pa.string())
     if kind is Kind.FLAG and not column.table.typed:
         names = tidy(names)
-    listed = names.to_pylist()
-    if kind is Kind.FLAG:
-        listed = [name and _FLAGS.get(name.strip(" ").lower(), name) for name in listed]
     places = values.indices
     if places.null_count:
-        places = places.cast(pa.int32()).fill_null(len(listed))
-    return places.to_numpy(), [*listed, None]
+        places = places.cast(pa.int32()).fill_null(len(names))
+    return places.to_numpy(), names.to_pylist()
 
 
 def _read_seconds(column: Column) -> Array:

@@ -10,6 +10,8 @@ import pyarrow as pa
 from pilzwald.data.table import Column, Labelled, Spelling, Table
 from pilzwald.errors import PilzwaldError
 
+_WIDER = {pa.string_view().id: pa.large_string(), pa.float16().id: pa.float32()}
+
 
 def frame_table(frame: Any, spelling: Spelling) -> Table:
     if _is_pandas(frame, "DataFrame"):
@@ -60,12 +62,15 @@ def _side_column(table: Table, given: Any, name: str) -> Column:
 
 
 def to_arrow(values: Any) -> pa.Array:
-    if isinstance(values, pa.Array | pa.ChunkedArray):
+    if isinstance(values, np.ndarray):
+        if values.ndim == 1 and values.dtype.char in "dfbhilqBHILQ?" and values.dtype.isnative:
+            return pa.array(values)  # NaN is missing as it is, and looking for it takes time.
+    elif _is_pandas(values, "Categorical"):
+        return _from_categorical(values)
+    elif isinstance(values, pa.Array | pa.ChunkedArray):
         return _simple(values)
-    if hasattr(values, "to_arrow"):
+    elif hasattr(type(values), "to_arrow"):
         return _simple(values.to_arrow())
-    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fiub" and values.dtype.isnative:
-        return _simple(pa.array(values))  # NaN is missing as it is, and looking for it takes time.
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
         raise PilzwaldError("Expected a column's name, or one value for each row.")
     try:
@@ -75,20 +80,26 @@ def to_arrow(values: Any) -> pa.Array:
         return pa.array([None if _is_missing(value) else str(value) for value in values], pa.string())
 
 
+def _from_categorical(values: Any) -> pa.Array:
+    codes, names = values.codes, to_arrow(values.categories.array)
+    if isinstance(names, pa.ExtensionArray):  # Intervals, as `pandas.cut` makes them, and periods.
+        names = pa.array([str(name) for name in values.categories])
+    missing = codes < 0
+    places = pa.array(codes, mask=missing if np.count_nonzero(missing) else None)
+    return pa.DictionaryArray.from_arrays(places, names, safe=False)
+
+
 def _is_missing(value: Any) -> bool:
     return value is None or (str(value) in ("nan", "<NA>", "NaT") and not isinstance(value, str))
 
 
 def _simple(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """In one piece, and of a type that Arrow's functions all take."""
-    type_ = values.type
-    if pa.types.is_string_view(type_):
-        values = values.cast(pa.large_string())
-    elif pa.types.is_float16(type_):
-        values = values.cast(pa.float32())
+    if wider := _WIDER.get(values.type.id):
+        values = values.cast(wider)
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    if pa.types.is_dictionary(type_) and pa.types.is_string_view(type_.value_type):
+    if isinstance(values, pa.DictionaryArray) and values.type.value_type.id in _WIDER:
         return pa.DictionaryArray.from_arrays(values.indices, _simple(values.dictionary))
     return values
 
@@ -103,9 +114,12 @@ def _pandas_table(frame: Any, spelling: Spelling) -> Table:
     named = labels != list(range(len(labels)))
     names = [str(label) if named else f"x{label}" for label in labels]
 
-    def fetch(position: int, start: int, stop: int) -> pa.Array:
-        series = frame[labels[position]]
-        values = series.values if isinstance(series.dtype, np.dtype) else series.array
-        return to_arrow(values if stop - start == len(values) else values[start:stop])
+    n_rows = len(frame)
+    # The public way builds a Series, which takes twenty times as long and so is most of the time for one row.
+    stored = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position].array)
 
-    return Table("the data frame", names, len(frame), fetch, named=named, spelling=spelling)
+    def fetch(position: int, start: int, stop: int) -> pa.Array:
+        values = stored(position)
+        return to_arrow(values if stop - start == n_rows else values[start:stop])
+
+    return Table("the data frame", names, n_rows, fetch, named=named, spelling=spelling)

@@ -1,0 +1,30 @@
+"""Categories are compared exactly, as SQL compares them. So the user is told of spellings that look like a slip."""
+
+import unicodedata
+import warnings
+from collections.abc import Collection, Iterable
+
+from pilzwald.data.table import Column
+from pilzwald.errors import PilzwaldWarning
+
+
+def warn_of_lookalikes(column: Column, values: Iterable[object], known: Collection[object] = ()) -> None:
+    """Warn of the first value outside `known` that nearly matches one of those, or another of `values`."""
+    new = [value for value in values if isinstance(value, str) and value not in known]
+    if not new:
+        return
+    spellings = {_outline(value): value for value in known if isinstance(value, str)}
+    for value in new:
+        if (other := spellings.setdefault(_outline(value), value)) != value:
+            warnings.warn(
+                f'Column "{column.name}" of {column.table.origin} holds {value!a}, which differs from {other!a} '
+                "only in letter case, spaces, a final dot or the form of a letter. They count as different values; "
+                "if they are one, spell them alike.",
+                PilzwaldWarning,
+                stacklevel=2,
+            )
+            return
+
+
+def _outline(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
