@@ -13,10 +13,9 @@ MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", 
 _GROUP_MARKS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}
 DATE_LIKE = r"(?i)^(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ T,].*)?$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p")
-_ZONES = (" %H:%M%z", " %H:%M:%S%z", " %H:%M:%S.%n%z")
 _DAYS_EITHER_WAY = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _DAYS = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
-ZONE_AT_END = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+ZONE_AT_END = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)$"  # The clock's end; sign, hours, minutes.
 
 
 def tidy(text: pa.Array) -> pa.Array:
@@ -43,18 +42,22 @@ def parse_times(text: pa.Array, order: DateOrder) -> pa.Array:
     import duckdb  # Slow to import, and most tables have no dates as text.
 
     def formats(days: tuple[str, ...]) -> list[str]:
-        return [day + clock for day in days for clock in (*_CLOCKS, *_ZONES)]
+        return [day + clock for day in days for clock in _CLOCKS]
 
+    # The zone is taken off first. Given a format with one, DuckDB reads 31 February as a day in March,
+    # and a time without a zone as local.
+    local = pc.replace_substring_regex(text, ZONE_AT_END, r"\1")
     # Whatever parts the day, month and year becomes one space, so that few formats are needed.
-    even = pc.replace_substring_regex(text, r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:T|,? +|$)", r"\1 \2 \3 ")
-    even = pc.utf8_trim_whitespace(pc.replace_substring_regex(even, r" ?(Z|UTC)$", "+00"))
-    even = pc.replace_substring_regex(even, r" ([+-]\d\d)", r"\1")
+    even = pc.replace_substring_regex(local, r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:T|,? +|$)", r"\1 \2 \3 ")
     with duckdb.connect() as connection:
-        connection.register("times", pa.table({"text": even}))
+        connection.register("times", pa.table({"whole": text, "text": pc.utf8_trim_whitespace(even)}))
         seconds = connection.sql(
             rf"""SELECT floor(epoch(CASE WHEN regexp_matches(text, '^\d{{4}} ')
                  THEN try_strptime(text, {formats(("%Y %m %d", "%Y %b %d"))})
                  WHEN regexp_matches(text, '^\w+ \w+ (\d\d|\d{{4}})( |$)')
-                 THEN try_strptime(text, {formats(_DAYS[order] + _DAYS_EITHER_WAY)}) END)) FROM times"""
+                 THEN try_strptime(text, {formats(_DAYS[order] + _DAYS_EITHER_WAY)}) END))
+                 - 3600 * (z.sign || '0' || z.hours)::INTEGER - 60 * (z.sign || '0' || z.minutes)::INTEGER
+                 FROM (SELECT text, regexp_extract(whole, '{ZONE_AT_END}', ['clock', 'sign', 'hours', 'minutes']) AS z
+                 FROM times)"""
         )
         return seconds.to_arrow_table().column(0).combine_chunks()

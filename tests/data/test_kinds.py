@@ -1,0 +1,74 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from pilzwald import PilzwaldError
+from pilzwald.data.kinds import infer_kind
+from pilzwald.data.table import Spelling
+from pilzwald.sources.frames import arrow_table
+from tests.tables import column_of
+
+NUMBERS = [str(number) for number in range(100)]
+
+
+def kind_in_file(words):
+    return infer_kind(arrow_table(pa.table({"x": words}), "a.csv", Spelling(), typed=False).column("x"))
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([1, None], "number"),
+        ([Decimal("1.5")], "number"),
+        (np.array([1.5], np.float16), "number"),
+        ([True, None], "flag"),
+        ([date(2026, 1, 1)], "date"),
+        ([datetime(2026, 1, 1)], "timestamp"),
+        ([datetime(2026, 1, 1, tzinfo=UTC)], "zoned"),
+        (pd.cut([1, 5, 9], 2), "text"),
+        ([1, "a", None], "text"),
+        ([[1], [2]], None),
+    ],
+)
+def test_a_typed_column_has_the_kind_of_its_type(values, kind):
+    assert infer_kind(column_of(values)) == kind
+
+
+@pytest.mark.parametrize(
+    ("words", "in_a_file", "in_a_frame"),
+    [
+        (["red", "green"], "text", "text"),
+        (["Yes", "no", None], "flag", "flag"),
+        (["yes", "no", "NA"], "flag", "text"),
+        (["yes", "no", "yes", "no", "maybe"], "text", "text"),
+        (["1", "2"], "number", "text"),
+        (NUMBERS, "number", "text"),
+        (["NA", " ", "1", "-2", "1.6"], "number", "number"),
+        ([*NUMBERS, "1.6"], "number", "number"),
+        (["01234", "99999"], "text", "text"),
+        (["1", "2", "3", "4", "5+"], "text", "text"),
+        (["1.2.3", "1.10.0"], "text", "text"),
+        (["2026-01-31", None], "date", "date"),
+        (["Jan 31, 2026"], "date", "date"),
+        (["2026-01-31 10:00"], "timestamp", "timestamp"),
+        (["2026-01-31T10:00:00Z"], "zoned", "zoned"),
+    ],
+)
+def test_text_has_the_kind_that_all_of_it_shows(words, in_a_file, in_a_frame):
+    for ordered in (words, words[::-1]):
+        assert kind_in_file(ordered) == in_a_file
+        assert infer_kind(column_of(ordered)) == infer_kind(column_of(pd.Categorical(ordered))) == in_a_frame
+
+
+def test_a_category_that_no_row_has_does_not_count():
+    assert infer_kind(column_of(pd.Categorical(["yes", "no"], ["maybe", "no", "yes"]))) == "flag"
+
+
+@pytest.mark.parametrize(("words", "stray"), [(NUMBERS, "about 7"), (["2026-01-31"] * 100, "2026-02-31")])
+def test_one_stray_field_does_not_turn_a_column_into_categories(words, stray):
+    with pytest.raises(PilzwaldError, match=f'"x" of a.csv holds "{stray}" in row 101.*--kind "x=text"'):
+        kind_in_file([*words, stray])

@@ -1,0 +1,133 @@
+import gzip
+import re
+
+import pytest
+
+from pilzwald import PilzwaldError, PilzwaldWarning
+from pilzwald.data.table import Spelling
+from pilzwald.data.values import read_numbers
+from pilzwald.sources import open_table
+from tests.tables import file_bytes, train_quickly
+
+HEADER = "town,price,seen,paid,y\n"
+ROWS = "".join(
+    f"{['Köln', 'Bad Ems', ''][row % 3]},{row * 7 % 50 + 0.25},2026-03-{row % 28 + 1:02},"
+    f"{['yes', 'no'][row % 5 % 2]},{'ab'[row * 7 % 50 > 20]}\n"
+    for row in range(120)
+)
+CLEAN = HEADER + ROWS
+DATE = r"(\d{4})-(\d\d)-(\d\d)"
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "a space after each comma": CLEAN.replace(",", ", "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": re.sub(r"(\d+)\.25", r'"\1,25"', CLEAN),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "empty lines": f"\n{HEADER}\n  \n{ROWS}\n\n",
+    "bare separators below": CLEAN + ",,,,\n,,,,\n",
+    "a separator after each row": CLEAN.replace("\n", ",\n"),
+    "a title": "Sales, by town\n\n" + CLEAN,
+    "a title from a spreadsheet": "Sales,,,,\n,,,,\n" + CLEAN,
+    "a line that names the separator": "sep=;\n" + CLEAN.replace(",", ";"),
+    "spaces after the names": HEADER.replace(",", " ,") + ROWS,
+    "flags in capitals": CLEAN.replace("yes", "TRUE").replace("no", "False"),
+    "day first": re.sub(DATE, r"\3.\2.\1", CLEAN),
+    "month first": re.sub(DATE, r"\2/\3/\1", CLEAN),
+    "month names": re.sub(DATE, r"\3 Mar \1", CLEAN),
+    "a byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+}
+
+
+@pytest.fixture
+def file_of(tmp_path):
+    def write(content):
+        (tmp_path / "a.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "a.csv"
+
+    return write
+
+
+def fields(path):
+    table = open_table(path, Spelling())
+    return {name: table.column(name).values.to_pylist() for name in table.names}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_people_save_it_gives_the_model_of_the_clean_one(file_of, way):
+    assert file_bytes(train_quickly(file_of(SAVED[way]))) == file_bytes(train_quickly(file_of(CLEAN)))
+
+
+@pytest.mark.parametrize(
+    ("content", "told"), [(CLEAN + "Total,2970,,,\n", "a row of totals"), (f"{HEADER},,,,\n{ROWS}", "empty rows")]
+)
+def test_a_row_that_is_no_data_is_skipped_with_a_warning(file_of, content, told):
+    with pytest.warns(PilzwaldWarning, match=told):
+        assert fields(file_of(content)) == fields(file_of(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\n,1\n1,\n,\n0,0\n", {"a": [None, "1", None, "0"], "b": ["1", None, None, "0"]}),
+        ("a,b\nTotal,1\nBP,2\nTotal,\n", {"a": ["Total", "BP", "Total"], "b": ["1", "2", None]}),
+        ('a\nx y\n""\nz\n', {"a": ["x y", None, "z"]}),
+        (",a\n0,x\n1,y\n", {"column0": ["0", "1"], "a": ["x", "y"]}),
+        ('a,b\n"x,\n""y""",O\'Neil\n a ,NA\n', {"a": ['x,\n"y"', " a "], "b": ["O'Neil", "NA"]}),
+        ("a;b\n1,5;2,5\n3,5;4,5\n", {"a": ["1,5", "3,5"], "b": ["2,5", "4,5"]}),
+        ("a,b\n#1,x;y;z\n#2,u;v;w\n", {"a": ["#1", "#2"], "b": ["x;y;z", "u;v;w"]}),
+        ("a,b,c,d\n1,,,\n2,,,\n", {"a": ["1", "2"], "b": [None] * 2, "c": [None] * 2, "d": [None] * 2}),
+        ("a,b\n", {"a": [], "b": []}),
+    ],
+)
+def test_data_that_looks_like_clutter_is_kept(file_of, content, expected):
+    assert fields(file_of(content)) == expected
+
+
+def test_codes_keep_their_zeros_and_a_late_fraction_stays_one(file_of):
+    path = file_of("zip,n,y\n" + "01234,1,a\n1234,2,b\n" * 15_000 + "1234,1.6,a\n1234,NA,a\n1234,,a\n")
+    zips, numbers = train_quickly(path).forest.features
+    assert zips.categories == ("01234", "1234")
+    assert numbers.counts == (2, 15_000, 1, 15_000)
+
+
+@pytest.mark.parametrize(
+    ("content", "number"), [("a,b\n1.234,x\n", 1.234), ("a;b\n1.234;0,5\n", 1234), ("a;b\n1.234;0.5\n", 1.234)]
+)
+def test_the_rest_of_the_file_settles_what_a_point_means(file_of, content, number):
+    assert read_numbers(open_table(file_of(content), Spelling()).column("a")).tolist() == [number]
+
+
+@pytest.mark.parametrize("content", ["a;b\n1.234;x\n", 'a,b\n"1,234",x\n'])
+def test_a_mark_that_nothing_settles_is_refused(file_of, content):
+    with pytest.raises(PilzwaldError, match=r"two ways.*--decimal"):
+        read_numbers(open_table(file_of(content), Spelling()).column("a"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\ufeff", "is empty"),
+        (" \n\n", "is empty"),
+        (CLEAN + "Köln,1,2026-01-01,no,a,more\n", "has 5 fields, but row 121 has 6: 'Köln,1"),
+        (CLEAN + "Exported in May\n", "row 121 has 1: 'Exported in May'"),
+        (HEADER + "a\0" + ROWS, "NUL byte in line 2"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "is compressed"),
+        (b"PK\x03\x04\x14\x00", "is a workbook"),
+        ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "is JSON"),
+        (b"PAR1 and no more", "Cannot read"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_a_file_that_holds_no_table_is_refused_by_its_name_and_the_cause(file_of, content, message):
+    with pytest.raises(PilzwaldError, match=message) as refusal:
+        fields(file_of(content))
+    assert "a.csv" in str(refusal.value)
