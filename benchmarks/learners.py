@@ -108,6 +108,9 @@ class EBM(Peer):
 
 LEARNERS = {
     "lightgbm": LightGBM,
+    "boosted": Pilzwald,
+    **{f"effort-{effort}": partial(Pilzwald, effort=effort) for effort in (1, 2, 4, 5)},
+    "one-column": partial(Pilzwald, n_dims=1),
     "classic": partial(Pilzwald, method="classic"),
     "lightgbm-4": partial(LightGBM, 4),
     "lightgbm-8": partial(LightGBM, 8),

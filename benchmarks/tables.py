@@ -63,7 +63,7 @@ def against_lightgbm(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder")
-    parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=["classic"])
+    parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=["boosted", "classic"])
     parser.add_argument("--tables", nargs="+", help="only these tables")
     parser.add_argument("--save", help="also write the figures to this CSV file")
     arguments = parser.parse_args()

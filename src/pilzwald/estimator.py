@@ -23,6 +23,7 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         method: str | None = None,
+        effort: int | None = None,
         n_trees: int | None = None,
         n_dims: int | None = None,
         n_cat: int | None = None,
@@ -40,6 +41,7 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kinds: dict[str, str] | None = None,
     ) -> None:
         self.method = method
+        self.effort = effort
         self.n_trees = n_trees
         self.n_dims = n_dims
         self.n_cat = n_cat

@@ -12,6 +12,7 @@ from pilzwald.errors import PilzwaldError, closest
 MAX_CELLS = 65_536  # A cell's number must fit 16 bits.
 
 METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
+    "boosted": {"effort": 3, "n_dims": 8, "n_cat": 8},
     "classic": {
         "n_trees": 10,
         "n_dims": 3,
@@ -36,8 +37,13 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    method: Literal["classic"] = Field(default="classic", description="How the trees are grown.")
-    n_trees: int | None = _setting("Trees for each class; two classes share one set.", ge=1, le=100_000)
+    method: Literal["boosted", "classic"] = Field(
+        default="boosted", description="Whether each tree mends the mistakes of earlier ones, or all are independent."
+    )
+    effort: int | None = _setting("From 1, quick and small, to 5, most accurate.", ge=1, le=5)
+    n_trees: int | None = _setting(
+        "Trees for each class; two classes share one set. Boosting finds its own number.", ge=1, le=100_000
+    )
     n_dims: int | None = _setting("Most columns in one node's combination.", ge=1, le=12)
     n_cat: int | None = _setting("Most bins for a column in one node, besides the missing bin.", ge=2, le=64)
     n_rep: int | None = _setting("Times that a node repeats its search; the median decides.", ge=1, le=99)

@@ -11,8 +11,10 @@ from pilzwald.data.labels import NO_LABEL, read_labels, read_weights, renumber
 from pilzwald.data.table import Labelled
 from pilzwald.data.training_set import IS_ID, TrainingSet, encode_features
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
+from pilzwald.growing.boosted import grow_boosted
 from pilzwald.growing.classic import grow_classic
 from pilzwald.growing.outcome import Progress, prior_only
+from pilzwald.growing.plan import grid_ranges
 from pilzwald.model.forest import Forest, Summary
 from pilzwald.model.schema import Kind, Label
 from pilzwald.settings import Settings
@@ -37,11 +39,13 @@ def fit_forest(
     own_kinds = {table.own_name(name): _kind(kind) for name, kind in kinds.items()}
     names = [name for name in columns if name not in dropped]
     with Threads(settings.n_jobs) as threads:
-        features, codes, left_out = encode_features(table, names, own_kinds, rows, weights, 255, threads)
+        n_ranges = grid_ranges(len(labels), settings)
+        features, codes, left_out = encode_features(table, names, own_kinds, rows, weights, n_ranges, threads)
         _warn(left_out, bool(features))
         data = TrainingSet(features, codes, labels, weights, len(classes))
         held = None if validation is None else _encode_like(data, validation, classes, columns)
-        grown = grow_classic(data, held, settings, threads, progress) if features else prior_only(data.prior)
+        grow = grow_classic if settings.method == "classic" else grow_boosted
+        grown = grow(data, held, settings, threads, progress) if features else prior_only(data.prior)
 
     left_out = dropped | left_out
     summary = Summary(class_rows, table.n_rows - n_labelled, n_labelled - len(labels), left_out, grown.quality)

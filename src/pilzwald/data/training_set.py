@@ -43,6 +43,10 @@ class TrainingSet:
     def row_weights(self) -> Array:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
+    def joined(self, other: "TrainingSet") -> "TrainingSet":
+        codes, labels = np.hstack([self.codes, other.codes]), np.append(self.labels, other.labels)
+        return TrainingSet(self.features, codes, labels, np.append(self.row_weights, other.row_weights), self.n_classes)
+
     def take(self, rows: Array) -> "TrainingSet":
         weights = None if self.weights is None else self.weights[rows]
         return TrainingSet(self.features, self.codes.take(rows, axis=1), self.labels[rows], weights, self.n_classes)

@@ -4,7 +4,9 @@ A bitset has one bit for each row of the count sample: is that row in this bin? 
 are then an AND of bitsets, and their number a popcount.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,6 +22,7 @@ class Layout(NamedTuple):
     starts: Array  # [feature + 1]
     categorical: Array  # [feature]
     has_missing: Array  # [feature]
+    middle: Array  # [feature] the code of the median row
 
     @classmethod
     def of(cls, features: Sequence[Feature]) -> Self:
@@ -27,7 +30,13 @@ class Layout(NamedTuple):
             np.cumsum([0, *(feature.n_codes for feature in features)]),
             np.array([feature.kind.categorical for feature in features], bool),
             np.array([feature.counts[MISSING] > 0 for feature in features], bool),
+            np.array([_middle_code(feature.counts) for feature in features]),
         )
+
+
+def _middle_code(counts: Sequence[int]) -> int:
+    below = list(accumulate(counts))
+    return bisect_left(below, below[-1] / 2)
 
 
 @kernel

@@ -58,6 +58,7 @@ class Tree(NamedTuple):
     points: Array
     t: Array  # Weighted training rows of the target class.
     u: Array  # Weighted training rows of all other classes.
+    table: Array | None = None  # For a boosted tree, `t` and `u` of each cell of its one node.
 
     def paths(self) -> Iterator[tuple[int, Path]]:
         """Each spore, from left to right, with the nodes and branches that lead to it."""

@@ -1,0 +1,107 @@
+"""The boosted method: each tree is one table, grown on a sample of what the earlier ones got wrong.
+
+First the tables are found, and their number is judged on held-back rows. Then those tables get
+their points again from all rows.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.growing.binning import Layout
+from pilzwald.growing.calibration import prior_intercepts
+from pilzwald.growing.ensemble import Ensemble
+from pilzwald.growing.finding import Cutting, Finder
+from pilzwald.growing.outcome import Grown, Progress, prior_only, whole_intercepts
+from pilzwald.growing.plan import TUNE, Plan, make_plan
+from pilzwald.growing.sampling import hold_back
+from pilzwald.growing.stopping import Judge
+from pilzwald.model.forest import scored_classes
+from pilzwald.model.tree import Tree
+from pilzwald.settings import Settings
+from pilzwald.threads import Threads
+
+Round = list[list[Cutting]]  # [score][turn]
+
+
+def grow_boosted(
+    data: TrainingSet, validation: TrainingSet | None, settings: Settings, threads: Threads, progress: Progress
+) -> Grown:
+    plan = make_plan(data.n_rows, len(data.features), data.n_classes, settings)
+    rng = np.random.default_rng(settings.random_state)
+    scale = plan.stepping.scale
+    intercepts = whole_intercepts(prior_intercepts(data.prior), scale)
+    weights = np.ones(data.n_rows, np.float32) if data.weights is None else data.weights.astype(np.float32)
+
+    def ensemble_of(rows: TrainingSet, own_weights: Array) -> Ensemble:
+        return Ensemble(rows, own_weights, np.array(intercepts) * scale, plan.stepping, threads)
+
+    if validation:
+        both, held = data.joined(validation), np.arange(data.n_rows + validation.n_rows) >= data.n_rows
+        ensemble = ensemble_of(both, np.append(weights, np.zeros(validation.n_rows, np.float32)))
+    else:
+        both, held = data, hold_back(data.labels, _held_share(data), rng)
+        ensemble = ensemble_of(data, weights * ~held)
+    judge = Judge(both, np.flatnonzero(held), ensemble.odds, plan.price, settings.n_trees)
+    rounds = _find_tables(data, ensemble, judge, plan, rng, progress)
+    del ensemble, both
+
+    trees = _set_points(rounds, ensemble_of(data, weights), scored_classes(data.n_classes))
+    if settings.n_trees is None:
+        trees = [tree for tree in trees if tree.points.any()]
+    quality = judge.quality(data.prior)
+    return Grown(tuple(trees), intercepts, scale, quality) if trees else prior_only(data.prior, quality)
+
+
+def _held_share(data: TrainingSet) -> float:
+    """An eighth of the rows; more of a tiny table, and less where that leaves plenty of each class."""
+    plenty = max(25_000 / data.n_rows, 1000 / (data.n_rows * data.prior.min()))
+    return min(plenty, max(TUNE.get("hold", 0.125), min(0.25, 150 / data.n_rows)))
+
+
+def _find_tables(
+    data: TrainingSet, ensemble: Ensemble, judge: Judge, plan: Plan, rng: np.random.Generator, progress: Progress
+) -> list[Round]:
+    layout, threads = Layout.of(data.features), ensemble.threads
+    weight = ensemble.mean_weight * data.n_rows
+    finders = [
+        Finder(ensemble.codes, layout, plan, mistakes, 2 * share * (1 - share) * weight)
+        for mistakes, share in zip(ensemble.mistakes, data.prior[-len(ensemble.mistakes) :], strict=True)
+    ]
+    worth_threads = plan.sample_rows * len(data.features) > TUNE.get("worth", 30_000)
+
+    def grow_class(job: tuple[int, list[int]]) -> list[Cutting]:
+        score, seeds = job
+        finder = finders[score]
+        # As mistakes become rare, the same few rows would fill every sample, and tables would differ too little.
+        finder.rows_wanted = min(plan.sample_rows, max(200, TUNE.get("pw", 4) * finder.wrong / ensemble.mean_weight))
+        finder.prepare(len(rounds), judge.stalled, seeds[0])
+        found = threads.map(lambda turn: finder.find(turn, seeds[turn]), range(len(seeds)), worth_threads)
+        for cutting in found:
+            finder.wrong = ensemble.add(score, cutting).wrong
+        finder.learn(found)
+        return found
+
+    rounds: list[Round] = []
+    while turns := min(plan.trees_a_round, judge.trees_left):
+        seeds = rng.integers(2**32, size=(len(finders), turns)).tolist()
+        rounds.append(threads.map(grow_class, list(enumerate(seeds))))
+        ensemble.end_round()
+        judge.watch(turns)
+        progress(judge.trees * len(finders), judge.exact and judge.exact * len(finders))
+    return rounds[: math.ceil(judge.best_trees / plan.trees_a_round)]
+
+
+def _set_points(rounds: list[Round], ensemble: Ensemble, scored: range) -> list[Tree]:
+    def add(job: tuple[int, list[Cutting]]) -> list[Tree]:
+        return [ensemble.add(job[0], cutting).tree(scored[job[0]]) for cutting in job[1]]
+
+    trees: list[Tree] = []
+    for found in rounds:
+        worth_threads = ensemble.odds.shape[1] > 10_000
+        trees += itertools.chain(*ensemble.threads.map(add, list(enumerate(found)), worth_threads))
+        ensemble.end_round()
+    return trees

@@ -1,0 +1,189 @@
+"""Growing one table: add the cut that gains most, summed over the cells so far.
+
+Each cell keeps a histogram `[step, view]` of running sums. An entry packs the error (high half) and
+the curvature (low half) as whole numbers, so one addition serves both, and a split cell's larger
+part is found exactly by subtraction.
+"""
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.compiling import kernel
+from pilzwald.growing.mistakes import Sample
+from pilzwald.growing.plan import Limits
+from pilzwald.growing.views import Views, sample_noise
+
+MOST_CUTS = 12
+
+
+@kernel
+def pack(sample: Sample) -> tuple[Array, float]:
+    """Each row's packed sums, and the factor that made them whole."""
+    errors, curvature = 1e-30, 0.0
+    for i in range(len(sample.rows)):
+        errors += abs(sample.errors[i])
+        curvature += sample.curvatures[i]
+    factor = 2.0**30 / max(errors, curvature)
+    packed = np.empty(len(sample.rows), np.int64)
+    for i in range(len(packed)):
+        packed[i] = (np.int64(sample.errors[i] * factor) << 32) + np.int64(sample.curvatures[i] * factor) + 1
+    return packed, factor
+
+
+@kernel
+def fill_histograms(
+    histograms: Array, first: int, stop: int, steps: Array, packed: Array, cells: Array, rows: Array
+) -> None:
+    """Those of the cells from `first` to `stop`, which hold just `rows`."""
+    n_views = np.uint64(steps.shape[1])
+    histograms[first:stop] = 0
+    for row in rows:
+        cell, sums = cells[row], packed[row]
+        for view in range(n_views):
+            histograms[cell, steps[row, view] * n_views + np.uint64(view)] += sums
+    for cell in range(first, stop):
+        running, before = histograms[cell, n_views:], histograms[cell]
+        for entry in range(len(running)):
+            running[entry] += before[entry]
+
+
+@kernel
+def add_gains(histogram: Array, damping: float, gains: Array) -> None:
+    """For each cut, how much splitting this cell there lowers the loss."""
+    extra = np.float32(damping)
+    error, curvature = np.float32(histogram[-1] >> 32), np.float32(np.int32(histogram[-1]))
+    whole = error * error / (curvature + extra)
+    for entry in range(len(gains)):
+        left, low = np.float32(np.int32(histogram[entry] >> 32)), np.float32(np.int32(histogram[entry]))
+        right, high = error - left, curvature - low
+        gains[entry] += left * left / (low + extra) + right * right / (high + extra) - whole
+
+
+@kernel
+def split_cells(
+    histograms: Array, n_cells: int, steps: Array, packed: Array, cells: Array, view: int, step: int
+) -> int:
+    """Move the lighter side of each cell to a new one. Returns the number of cells."""
+    goes_to = np.empty((n_cells, 2), np.uint16)
+    count = n_cells
+    for cell in range(n_cells):
+        low, both = histograms[cell, step * steps.shape[1] + view] & 0xFFFFFFFF, histograms[cell, -1] & 0xFFFFFFFF
+        goes_to[cell] = cell
+        if 0 < low < both:
+            goes_to[cell, int(2 * low > both)] = count
+            count += 1
+    moved, n_moved = np.empty(len(cells) + 1, np.uint32), np.uint64(0)
+    for row in range(len(cells)):
+        cell = goes_to[cells[row], np.uint64(steps[row, view] > step)]
+        cells[row], moved[n_moved] = cell, row
+        n_moved += np.uint64(cell >= n_cells)
+    fill_histograms(histograms, n_cells, count, steps, packed, cells, moved[:n_moved])
+    for cell in range(n_cells):
+        child = max(goes_to[cell, 0], goes_to[cell, 1])
+        if child != cell:
+            rest, part = histograms[cell], histograms[child]
+            for entry in range(len(rest)):
+                rest[entry] -= part[entry]
+    return count
+
+
+@kernel
+def choose_cuts(
+    steps: Array, views: Views, sample: Sample, limits: Limits, forced: Array
+) -> tuple[Array, Array, Array]:
+    """Cuts as rows of (view, step), the gain of each in units of the noise, and each view's best gain alone.
+
+    The table starts with the `forced` cuts.
+    """
+    n_rows, n_views = steps.shape
+    packed, factor = pack(sample)
+    noise = sample_noise(sample) * factor + 1
+    histograms = np.empty((2 * limits.cells, limits.steps * n_views), np.int64)
+    cells, everyone = np.zeros(n_rows, np.uint16), np.empty(n_rows, np.uint32)
+    for row in range(n_rows):
+        everyone[row] = row
+    n_cells, size, n_dims = 1, 1, 0  # `size` counts the cells without rows too.
+    fill_histograms(histograms, n_cells - 1, n_cells, steps, packed, cells, everyone)
+    cuts, gained = np.empty((MOST_CUTS, 2), np.int64), np.zeros(MOST_CUTS)
+    n_bins, n_cuts = np.ones(n_views, np.int64), 0
+    gains, best, alone = np.empty(histograms.shape[1], np.float32), np.empty(n_views, np.float32), np.zeros(n_views)
+    while n_cuts < MOST_CUTS:
+        open_views = np.zeros(n_views, np.bool_)
+        any_open = False
+        for view in range(n_views):
+            bins = n_bins[view]
+            fits = size // bins * (bins + 1) <= limits.cells and bins < limits.n_cat
+            open_views[view] = fits and (bins > 1 or n_dims < limits.n_dims)
+            any_open |= open_views[view]
+        if not any_open or n_cells > limits.cells:
+            break
+        if n_cuts:
+            n_cells = split_cells(histograms, n_cells, steps, packed, cells, cuts[n_cuts - 1, 0], cuts[n_cuts - 1, 1])
+        gains[:] = 0
+        for cell in range(n_cells):
+            add_gains(histograms[cell], limits.damping * noise, gains)
+        best[:] = 0
+        for step in range(limits.steps):
+            at_step = gains[step * n_views :]
+            for view in range(n_views):
+                best[view] = at_step[view] if at_step[view] > best[view] else best[view]
+        winner, gain = -1, noise * (limits.cell_price * n_cells if n_cuts else 0.01)
+        for view in range(n_views):
+            net = best[view] - views.prices[view] * factor * (1.0 if n_bins[view] == 1 else 0.3)
+            alone[view] = alone[view] if n_cuts else net / noise
+            if open_views[view] and net > gain:
+                winner, gain = view, net
+        if n_cuts < len(forced):
+            winner, step = forced[n_cuts, 0], forced[n_cuts, 1]
+            gain = gains[step * n_views + winner]
+        elif winner < 0:
+            break
+        else:
+            # Steps without sampled rows gain alike. The middle one leaves most room on both sides.
+            step = 0
+            while gains[step * n_views + winner] != best[winner]:
+                step += 1
+            last = step
+            while last + 2 < limits.steps and gains[(last + 1) * n_views + winner] == best[winner]:
+                last += 1
+            step = (step + last) // 2
+        cuts[n_cuts, 0], cuts[n_cuts, 1], gained[n_cuts] = winner, step, gain / noise
+        n_cuts += 1
+        bins = n_bins[winner]
+        size, n_dims = size // bins * (bins + 1), n_dims + (bins == 1)
+        for view in range(n_views):
+            n_bins[view] += views.features[view] == views.features[winner]
+    return cuts[:n_cuts], gained, alone
+
+
+@kernel
+def cuts_to_bins(cuts: Array, views: Views) -> tuple[Array, Array]:
+    """The table as `scoring/routing.py` reads it: its axes in the order of the features, and their bins."""
+    axes, of_code = np.empty((len(cuts), 4), np.int32), np.empty(len(views.step_of_code), np.uint8)
+    n_axes, start, feature = 0, 0, -1
+    while True:
+        first = -1
+        for view in cuts[:, 0]:
+            if views.features[view] > feature and (first < 0 or views.features[view] < views.features[first]):
+                first = view
+        if first < 0:
+            return axes[:n_axes], of_code[:start].copy()
+        feature, n_codes = views.features[first], views.starts[first + 1] - views.starts[first]
+        sides = np.zeros(n_codes, np.int64)  # A bit for each cut. Codes with the same bits share a bin.
+        for cut in range(len(cuts)):
+            if views.features[cuts[cut, 0]] == feature:
+                for code in range(n_codes):
+                    sides[code] = 2 * sides[code] + (
+                        views.step_of_code[views.starts[cuts[cut, 0]] + code] > cuts[cut, 1]
+                    )
+        known, size = np.empty(2 * MOST_CUTS, np.int64), 0
+        for turn in range(n_codes):
+            code = turn + 1 if turn + 1 < n_codes else 0  # The missing code comes last.
+            place = 0
+            while place < size and known[place] != sides[code]:
+                place += 1
+            known[place], size = sides[code], max(size, place + 1)
+            of_code[start + code] = place
+        if size > 1:
+            axes[n_axes, 0], axes[n_axes, 1], axes[n_axes, 2], axes[n_axes, 3] = feature, size, start, start + n_codes
+            n_axes, start = n_axes + 1, start + n_codes

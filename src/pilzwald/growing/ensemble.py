@@ -1,0 +1,80 @@
+"""The model so far, as the odds that it gives each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.growing.finding import Cutting
+from pilzwald.growing.mistakes import WEIGHT, Mistakes, multiply_odds, route_and_tally
+from pilzwald.growing.plan import Stepping
+from pilzwald.growing.stepping import take_step
+from pilzwald.model.forest import scored_classes
+from pilzwald.model.tree import RESIDUAL, Bins, Node, Tree, numbered
+from pilzwald.threads import Threads, spans
+
+SPAN_ROWS = 1 << 17
+LEAST_NOISE = 1e-3
+
+
+class Step(NamedTuple):
+    """A table with its points."""
+
+    cutting: Cutting
+    table: Array
+    branches: Array
+    points: Array
+    residual: bool
+    wrong: float
+
+    def tree(self, target: int) -> Tree:
+        counts = np.ascontiguousarray(self.table[:, ::-1, WEIGHT].T)
+        t, u = (np.bincount(self.branches, side) for side in counts)
+        if not len(self.cutting.axes):
+            return Tree(target, (), self.points, t, u)
+        of_code = self.cutting.of_code.tobytes()
+        bins = tuple(Bins(feature, size, of_code[a:b]) for feature, size, a, b in self.cutting.axes.tolist())
+        names = numbered(len(t) - 1) + (RESIDUAL,) if self.residual else numbered(len(t))
+        node = Node(bins, self.branches, np.arange(-1, -1 - len(t), -1, np.int32), names)
+        return Tree(target, (node,), self.points, t, u, counts)
+
+
+class Ensemble:
+    """Classes are counted as in `scored_classes`. Within a round, each class may be added to by one thread."""
+
+    def __init__(
+        self, data: TrainingSet, weights: Array, intercepts: Array, stepping: Stepping, threads: Threads
+    ) -> None:
+        self.codes, self.stepping, self.threads = data.codes, stepping, threads
+        self.odds = np.repeat(np.exp(intercepts).astype(np.float32)[:, None], data.n_rows, axis=1)
+        self.total = np.empty(data.n_rows if data.n_classes > 2 else 0, np.float32)
+        self.mistakes = [
+            Mistakes(odds, self.total, (data.labels == target).view(np.uint8), weights)
+            for odds, target in zip(self.odds, scored_classes(data.n_classes), strict=True)
+        ]
+        self.mean_weight = float(weights.sum(dtype=float) / np.count_nonzero(weights))
+        # With two classes the threads share out the rows, in an even number of parts; with more, the classes.
+        parts = 1 if len(self.total) or data.n_rows < SPAN_ROWS else 2 * -(-data.n_rows // (4 * SPAN_ROWS))
+        self._spans = spans(data.n_rows, -(-data.n_rows // parts))
+        self.end_round()
+
+    def add(self, score: int, cutting: Cutting) -> Step:
+        """Give a table its points, from all rows, and add it to the odds."""
+        mistakes, cells = self.mistakes[score], np.empty(self.odds.shape[1], np.uint16)
+
+        def count(span: tuple[int, int]) -> Array:
+            return route_and_tally(mistakes, self.codes, cutting.axes, cutting.of_code, cells[slice(*span)], span[0])
+
+        first, *others = self.threads.map(count, self._spans)
+        table = sum(others, first)
+        noise = max(cutting.noise, LEAST_NOISE * self.mean_weight)
+        branches, points, residual, factors, wrong = take_step(table, noise, self.stepping)
+        self.threads.map(
+            lambda span: multiply_odds(mistakes.odds[slice(*span)], cells[slice(*span)], factors), self._spans
+        )
+        return Step(cutting, table, branches, points, residual, wrong)
+
+    def end_round(self) -> None:
+        if len(self.total):
+            self.odds.sum(axis=0, out=self.total)

@@ -1,0 +1,163 @@
+"""Finding the next table for one class: sample, look at the features, and cut.
+
+Greedy cuts are blind to columns that matter only together, as in XOR. So now and then the classic
+search proposes a combination, and tables start from it for as long as it clearly beats them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.compiling import kernel
+from pilzwald.growing.binning import Layout, bin_features
+from pilzwald.growing.cutting import choose_cuts, cuts_to_bins
+from pilzwald.growing.mistakes import Mistakes, draw_sample
+from pilzwald.growing.plan import Limits, Plan
+from pilzwald.growing.search import score_shortlist, search
+from pilzwald.growing.views import MANY_CODES, make_views, read_steps
+
+MOST_FEATURES = 80  # In a wider table, each search sees the features that do best alone and those used most.
+PROPOSAL_ROWS = 1024
+NO_PROPOSAL = np.empty((0, 2), np.int64)
+
+
+class Cutting(NamedTuple):
+    """A table without points: which cell each row falls in."""
+
+    axes: Array
+    of_code: Array
+    noise: float
+    proposed: bool
+    alone: Array  # The gain of each view's best single cut.
+
+
+@kernel
+def find_cutting(
+    codes: Array,
+    layout: Layout,
+    features: Array,
+    mistakes: Mistakes,
+    density: float,
+    most_rows: int,
+    limits: Limits,
+    proposal: Array,
+    seed: int,
+) -> tuple[Array, Array, float, bool, Array]:
+    """The fields of a `Cutting`. A proposal has rows of (place in `features`, last code of the lower side)."""
+    sample = draw_sample(mistakes, density, most_rows, seed)
+    views = make_views(codes, layout, features, mistakes, sample, limits, seed)
+    steps = read_steps(codes, views, sample.rows)
+    forced = proposal.copy()
+    cuts, gains, alone = choose_cuts(steps, views, sample, limits, forced[:0])
+    proposed = False
+    if len(proposal):
+        for cut in range(len(forced)):
+            view = proposal[cut, 0]
+            own = views.step_of_code[views.starts[view] : views.starts[view + 1]]
+            forced[cut, 1] = (
+                middle_step(steps[:, view]) if layout.categorical[features[view]] else own[proposal[cut, 1]]
+            )
+        other_cuts, other_gains, _ = choose_cuts(steps, views, sample, limits, forced)
+        lead = -10.0
+        for cut in range(len(forced)):
+            lead += other_gains[cut] - 1.5 * gains[cut]
+        if lead > 0:
+            cuts, proposed = other_cuts, True
+    axes, of_code = cuts_to_bins(cuts, views)
+    return axes, of_code, sample.noise, proposed, alone
+
+
+@kernel
+def middle_step(steps: Array) -> int:
+    """The cut that parts the rows most evenly."""
+    counts = np.zeros(256, np.int64)
+    for step in steps:
+        counts[step] += 1
+    best, least, below = 0, len(steps), 0
+    for step in range(256):
+        below += counts[step]
+        if abs(2 * below - len(steps)) < least:
+            best, least = step, abs(2 * below - len(steps))
+    return best
+
+
+class Finder:
+    """What one class's searches remember from round to round."""
+
+    def __init__(self, codes: Array, layout: Layout, plan: Plan, mistakes: Mistakes, wrong: float) -> None:
+        self.codes, self.layout, self.plan, self.mistakes = codes, layout, plan, mistakes
+        self.wrong = wrong  # The sum of the errors' sizes, as of the last pass.
+        self.rows_wanted = float(plan.sample_rows)
+        self._costly = layout.categorical & (np.diff(layout.starts) > MANY_CODES)
+        self._any_costly = bool(self._costly.any())
+        self._everything = np.arange(len(codes))
+        self._features = self._cheap = self._everything
+        self._uses = np.zeros(len(codes))
+        self._proposal = NO_PROPOSAL  # Rows of (feature, code).
+        self._costly_in_use = False
+
+    def prepare(self, round_: int, stalled: bool, seed: int) -> None:
+        """Choose the features and the proposal for this round's searches."""
+        if not len(self._proposal) and (stalled or round_ & (round_ - 1) == 0):
+            self._proposal = self._propose(seed)
+        if len(self.codes) > MOST_FEATURES:
+            self._features = self._screen(seed)
+        if round_ == 0 or len(self.codes) > MOST_FEATURES:
+            self._cheap = self._features[~self._costly[self._features]]
+        # Ordering many categories takes a pass over all rows, so they rest while they are of no use.
+        self._costly_in_use |= stalled or round_ % 8 == 0 or not len(self._cheap)
+
+    def find(self, turn: int, seed: int) -> Cutting:
+        with_costly = self._costly_in_use and (turn == 0 or not len(self._cheap))
+        features, proposal = self._features if with_costly else self._cheap, self._proposal
+        if len(proposal):
+            features = np.union1d(features, proposal[:, 0])
+            proposal = np.column_stack([features.searchsorted(proposal[:, 0]), proposal[:, 1]])
+        return self._find(features, self.plan.limits, proposal, seed)
+
+    def learn(self, found: list[Cutting]) -> None:
+        """Take note of a round's tables."""
+        if not any(cutting.proposed for cutting in found):
+            self._proposal = NO_PROPOSAL
+        if self._any_costly:
+            self._costly_in_use = bool(self._costly[found[0].axes[:, 0]].any())
+        if len(self.codes) > MOST_FEATURES:
+            self._uses *= 0.9
+            for cutting in found:
+                self._uses[cutting.axes[:, 0]] += 1
+
+    def _find(self, features: Array, limits: Limits, proposal: Array, seed: int) -> Cutting:
+        density, most = self.rows_wanted / self.wrong, 2 * self.plan.sample_rows + 100
+        return Cutting(
+            *find_cutting(self.codes, self.layout, features, self.mistakes, density, most, limits, proposal, seed)
+        )
+
+    def _screen(self, seed: int) -> Array:
+        one_cut = self.plan.limits._replace(cells=2)
+        parts = np.array_split(self._everything, len(self.codes) // 64)
+        alone = np.concatenate([self._find(part, one_cut, NO_PROPOSAL, seed).alone[: len(part)] for part in parts])
+        most_used = np.argsort(-self._uses, kind="stable")[: MOST_FEATURES // 2]
+        alone[most_used[self._uses[most_used] > 0.5]] = np.inf
+        return np.sort(np.argsort(-alone, kind="stable")[:MOST_FEATURES])
+
+    def _propose(self, seed: int) -> Array:
+        """Rows drawn in proportion to their errors count as unweighted, which is what the classic search takes."""
+        n_dims = min(3, self.plan.limits.n_dims)
+        if n_dims < 2 or len(self.codes) < 2:
+            return NO_PROPOSAL
+        sample = draw_sample(self.mistakes, PROPOSAL_ROWS / self.wrong, 2 * PROPOSAL_ROWS, seed + 1)
+        rows = sample.rows[np.argsort(sample.rows * np.uint32(0x9E3779B1))]  # Shuffled, since it is used in halves.
+        is_target = self.mistakes.is_target[rows] == 1
+        targets, others = rows[is_target], rows[~is_target]
+        if min(len(targets), len(others)) < 10:
+            return NO_PROPOSAL
+        totals = (len(targets) + 1) // 2, (len(others) + 1) // 2
+        of_code, bits = bin_features(self.codes, self.layout, self._everything, targets, others, 2)
+        shortlist = search(bits, 3, n_dims, self.plan.calcs_per_dim, *totals)
+        best = shortlist[score_shortlist(bits, 3, shortlist, *totals).argmax()]
+        cuts = []
+        for feature in best[best >= 0].tolist():
+            bins = of_code[self.layout.starts[feature] + 1 : self.layout.starts[feature + 1]]
+            cuts.append((feature, int(bins.argmax())))
+        return np.array(cuts, np.int64) if len(cuts) > 1 else NO_PROPOSAL

@@ -1,0 +1,98 @@
+"""The boosted method's own choices. They follow from the table's size and the effort alone."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pilzwald.settings import Settings
+
+
+class Effort(NamedTuple):
+    rate: float  # Factors on what the table's size suggests.
+    cells: float
+    sample: float
+    price: float  # The share of the log loss that one more tree for each class must save.
+    scale: float  # The log-odds of one point.
+
+
+EFFORTS = {
+    1: Effort(rate=2.2, cells=0.5, sample=0.7, price=6e-4, scale=0.02),
+    2: Effort(rate=1.5, cells=1, sample=1, price=2e-4, scale=0.01),
+    3: Effort(rate=1, cells=1, sample=1, price=5e-5, scale=0.01),
+    4: Effort(rate=0.5, cells=1.5, sample=1.5, price=1e-5, scale=0.005),
+    5: Effort(rate=0.2, cells=2, sample=2, price=0, scale=0.002),
+}
+
+
+class Limits(NamedTuple):
+    """How one table is grown. Penalties are in units of the noise: what chance alone gains on one cut."""
+
+    n_dims: int
+    n_cat: int
+    cells: int
+    steps: int  # Places at which the search may cut one feature.
+    damping: float  # Added to a cell's curvature, which draws small cells towards 0.
+    cell_price: float  # What a cut must gain for each cell that it splits.
+    category_price: float  # What a cut on categories must gain for each of them.
+
+
+class Stepping(NamedTuple):
+    """How a table's sums become points."""
+
+    rate: float
+    scale: float
+    damping: float
+    merge_below: float  # A loss in units of the noise or, with `by_diff`, a gap between diffs.
+    by_diff: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    limits: Limits
+    stepping: Stepping
+    sample_rows: int
+    trees_a_round: int  # For each class. They are searched at the same time, from the same mistakes.
+    price: float
+    calcs_per_dim: int
+
+
+TUNE: dict[str, float] = {}
+
+
+def make_plan(n_rows: int, n_features: int, n_classes: int, settings: Settings) -> Plan:
+    effort = EFFORTS[settings.whole("effort")]
+    T = TUNE.get
+    # More rows bear larger tables and longer steps. 0 at 2,000 rows and below, 1 at 200,000 and above.
+    size = min(1.0, max(0.0, math.log10(n_rows / 2000) / 2))
+    sample_rows = min(n_rows * T("fr", 0.35), T("ns", 32) * math.sqrt(n_rows), 60_000) * effort.sample
+    sample_rows = max(sample_rows, 200) if settings.max_eval_fit is None else 2 * settings.max_eval_fit
+    by_diff = settings.spore_diff is not None
+    return Plan(
+        Limits(
+            n_dims=settings.whole("n_dims"),
+            n_cat=settings.whole("n_cat"),
+            cells=int(T("cells", 64) * effort.cells * 2 ** (T("cs", 2) * size**2)),
+            steps=64 if sample_rows > T("b64", 4000) else 32,
+            damping=T("slam", 2.0),
+            cell_price=T("pen", 0.3),
+            category_price=T("catpen", 0.4),
+        ),
+        Stepping(
+            rate=min(
+                1.0, (T("r0", 0.2) + T("r1", 0.3) * size**2) * effort.rate * (T("mrate", 1) if n_classes > 2 else 1)
+            ),
+            scale=effort.scale,
+            damping=T("lam", 1.5),
+            merge_below=T("merge", 0.5) if settings.spore_diff is None else settings.spore_diff,
+            by_diff=by_diff,
+        ),
+        sample_rows=int(sample_rows),
+        trees_a_round=1 if n_classes > 2 else 2 if n_rows < 10_000 else 4,
+        price=effort.price * T("price", 1),
+        calcs_per_dim=settings.calcs_per_dim or max(30_000, min(n_rows * n_features // 4, 5_000_000)),
+    )
+
+
+def grid_ranges(n_rows: int, settings: Settings) -> int:
+    """Few rows cannot place a cut finely, and fewer places make shorter SQL."""
+    return 255 if settings.method == "classic" else min(255, max(62, n_rows // int(TUNE.get("grid", 32))))

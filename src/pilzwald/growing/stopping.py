@@ -1,0 +1,60 @@
+"""Finding the number of trees, on rows that they do not learn from."""
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.growing.plan import TUNE
+from pilzwald.model.forest import Quality
+from pilzwald.scoring.metrics import quality
+
+MOST_TREES = 5000
+UNJUDGED_TREES = 20  # For a table so small that no row can be held back.
+
+
+class Judge:
+    """Follows the held-back rows' log loss. Trees are counted for one class."""
+
+    def __init__(self, data: TrainingSet, held: Array, odds: Array, price: float, exact: int | None) -> None:
+        self._held, self._odds, self._price = held, odds, price
+        self._labels = data.labels[held]
+        self._weights = np.ones(len(held)) if data.weights is None else data.weights[held]
+        self._shares = self._weights / self._weights.sum()
+        self._own = self._labels.astype(np.intp) * len(held) + np.arange(len(held))
+        self.exact = exact or (None if len(held) else UNJUDGED_TREES)
+        self.trees = self.best_trees = 0
+        self.stalled = False  # True for one round, shortly before giving up.
+        self._best_odds, self._best_loss = self._look()
+        self._first_loss = self._best_loss
+
+    @property
+    def trees_left(self) -> int:
+        return max(0, (self.exact or min(MOST_TREES, self.best_trees + self._patience)) - self.trees)
+
+    @property
+    def _patience(self) -> int:
+        """A multiple of every round's length."""
+        return int(TUNE.get("pat", 16)) + self.best_trees // 32 * 4
+
+    def watch(self, new_trees: int) -> None:
+        """Call this after each round."""
+        self.trees += new_trees
+        odds, loss = self._look()
+        # A share of the first loss joins the price, or a model that is all but perfect would grow for ever.
+        price = self._price * loss + 2e-6 * self._first_loss
+        since = self.trees - self.best_trees
+        if self.exact or loss + price * since < self._best_loss:
+            self.best_trees, self._best_odds, self._best_loss = self.trees, odds, loss
+        self.stalled = self.trees - self.best_trees == 8
+
+    def quality(self, prior: Array) -> Quality | None:
+        if not len(self._held):
+            return None
+        odds = self._best_odds.astype(float)
+        return quality((odds / odds.sum(axis=0)).T, self._labels, self._weights, prior)
+
+    def _look(self) -> tuple[Array, float]:
+        odds = self._odds.take(self._held, axis=1)
+        if len(odds) == 1:
+            odds = np.concatenate([np.ones_like(odds), odds])
+        return odds, float((np.log(odds.sum(axis=0) / odds.take(self._own)) * self._shares).sum())

@@ -1,0 +1,119 @@
+"""Views: each feature's codes put in one order and coarsened to a few steps, anew for each table.
+
+A cut is then always "steps up to this one, against the rest". Categories are ordered by their
+errors. An ordered feature with missing values has two views, with the missing step first and last.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.compiling import kernel
+from pilzwald.growing.binning import Layout, rising_order
+from pilzwald.growing.mistakes import CURVATURE, MISTAKE, Mistakes, Sample, tally
+from pilzwald.growing.plan import Limits
+from pilzwald.growing.sampling import uniform
+from pilzwald.model.schema import MISSING
+
+MANY_CODES = 66  # A sample has too few rows of each category to order more than this.
+
+
+class Views(NamedTuple):
+    features: Array  # [view]
+    starts: Array  # [view + 1], into `step_of_code`
+    step_of_code: Array
+    prices: Array  # [view] what a first cut must gain, for the freedom that ordering took
+
+
+@kernel
+def sample_noise(sample: Sample) -> float:
+    """Like the noise of all rows, but with what the draw adds to it."""
+    squares, curvature = 0.0, 1e-30
+    for i in range(len(sample.rows)):
+        squares += sample.errors[i] * sample.errors[i]
+        curvature += sample.curvatures[i]
+    return squares / curvature
+
+
+@kernel
+def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) -> float:
+    """Fill `steps` from each code's error and curvature. Returns the price of cutting in that order."""
+    leans = np.empty(len(steps))
+    seen, thin = 0, 0.0
+    for code in range(len(steps)):
+        leans[code] = sums[code, 0] / (sums[code, 1] + 5 * noise)
+        if sums[code, 1] > 0:
+            seen += 1
+            thin += 1 / (1 + sums[code, 1] / noise)
+    order = rising_order(leans)
+    step = 0
+    for place in range(len(steps)):
+        # Codes that lean alike, as all unseen ones do, stay together.
+        if place and leans[order[place]] != leans[order[place - 1]]:
+            step = place * min(len(steps), limits.steps) // len(steps)
+        steps[order[place]] = step
+    # By chance alone, the best cut of many categories gains 0.64 for each, and more if they hold a row or two.
+    each = limits.category_price if len(steps) <= MANY_CODES else 0.7 + 0.4 * thin / max(seen, 1)
+    return each * max(seen - 2, 0) * noise
+
+
+@kernel
+def order_values(steps: Array, n_steps: int, shift: float, missing_last: bool) -> None:
+    """Runs of neighbouring codes. `shift` moves their ends, so that some table can cut at any code."""
+    n_values = len(steps) - 1
+    first = 0 if missing_last else 1
+    width = (n_steps - 2) / n_values
+    for value in range(n_values):
+        steps[value + 1] = first + (value if n_values < n_steps else int(value * width + shift))
+    steps[MISSING] = n_steps - 1 if missing_last else 0
+
+
+@kernel
+def make_views(
+    codes: Array, layout: Layout, features: Array, mistakes: Mistakes, sample: Sample, limits: Limits, seed: int
+) -> Views:
+    """Views of `features`, in their order; the second views of those with missing values come last."""
+    own = np.empty(2 * len(features), np.int64)
+    count = len(features)
+    for place, feature in enumerate(features):
+        own[place] = feature
+        if layout.has_missing[feature] and not layout.categorical[feature]:
+            own[count] = feature
+            count += 1
+    starts = np.zeros(count + 1, np.int64)
+    for view in range(count):
+        starts[view + 1] = starts[view] + layout.starts[own[view] + 1] - layout.starts[own[view]]
+    views = Views(own[:count], starts, np.empty(starts[-1], np.uint8), np.zeros(count))
+    noise = sample_noise(sample)
+    for view, feature in enumerate(views.features):
+        steps, column = views.step_of_code[starts[view] : starts[view + 1]], codes[feature]
+        if not layout.categorical[feature]:
+            order_values(steps, limits.steps, uniform(seed, view), view >= len(features))
+            if not layout.has_missing[feature]:
+                steps[MISSING] = steps[layout.middle[feature]]
+            continue
+        sums = np.zeros((len(steps), 2))
+        if len(steps) > MANY_CODES:
+            table = tally(mistakes, column, len(steps), 0)
+            for code in range(len(steps)):
+                sums[code, 0] = table[code, 1, MISTAKE] - table[code, 0, MISTAKE]
+                sums[code, 1] = table[code, 1, CURVATURE] + table[code, 0, CURVATURE]
+        else:
+            for i, row in enumerate(sample.rows):
+                sums[column[row], 0] += sample.errors[i]
+                sums[column[row], 1] += sample.curvatures[i]
+        own_noise = sample.noise if len(steps) > MANY_CODES else noise
+        views.prices[view] = order_categories(sums, own_noise + 1e-30, limits, steps)
+    return views
+
+
+@kernel
+def read_steps(codes: Array, views: Views, rows: Array) -> Array:
+    """uint8 [sampled row, view]"""
+    steps = np.empty((len(rows), len(views.features)), np.uint8)
+    for view, feature in enumerate(views.features):
+        column, step_of_code = codes[feature], views.step_of_code[views.starts[view] :]
+        for i in range(len(rows)):
+            steps[i, view] = step_of_code[column[rows[i]]]
+    return steps
