@@ -2,6 +2,7 @@
 
 import csv
 import io
+import uuid
 
 import duckdb
 import pyarrow as pa
@@ -107,6 +108,12 @@ def test_text_that_needs_quotes_survives_csv_and_parquet(tmp_path):
     expected = [table.column_names, *([text, str(n)] for text, n in zip(*table.to_pydict().values(), strict=True))]
     assert records((tmp_path / "t.csv").read_text()) == expected
     assert pyarrow.parquet.read_table(tmp_path / "t.parquet") == table
+
+
+def test_a_uuid_is_written_in_its_usual_form(tmp_path):
+    text = "12345678-1234-5678-1234-567812345678"
+    write_table(pa.table({"id": pa.array([uuid.UUID(text).bytes, None], pa.uuid()), "n": [1, 2]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == f"id,n\n{text},1\n,2\n"
 
 
 def test_a_column_that_csv_cannot_hold_points_to_parquet(tmp_path):

@@ -59,6 +59,7 @@ def test_an_array_gives_the_model_of_its_table(model):
 def test_the_layout_of_an_array_does_not_matter():
     array = np.random.default_rng(0).integers(0, 50, (300, 3))
     forms = [array, np.asfortranarray(array), array.astype(np.float32), array.tolist(), pd.DataFrame(array)]
+    forms += [array.astype(">i4"), pd.DataFrame(array).astype(pd.SparseDtype(int))]
     assert len({file_bytes(train_quickly(form, array[:, 0] > 20)) for form in forms}) == 1
 
 

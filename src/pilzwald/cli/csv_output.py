@@ -13,7 +13,7 @@ from pilzwald.errors import PilzwaldError
 
 
 def write_csv(table: pa.Table, stream: BinaryIO, for_people: bool) -> None:
-    names, columns = pa.array(table.column_names), [plain(column.combine_chunks()) for column in table.columns]
+    names, columns = pa.array(table.column_names), [_writable(column.combine_chunks()) for column in table.columns]
     if for_people:
         names, columns = _defused(names), [_defused(column) if is_text(column.type) else column for column in columns]
     header = io.StringIO()
@@ -29,6 +29,12 @@ def write_csv(table: pa.Table, stream: BinaryIO, for_people: bool) -> None:
         pyarrow.csv.write_csv(table, stream, options)
     except pa.ArrowException as error:
         raise PilzwaldError(f"Cannot write this as CSV ({error}). Name a .parquet file with -o.") from None
+
+
+def _writable(values: pa.Array) -> pa.Array:
+    if values.type == pa.uuid():  # A common type for ids, which Arrow cannot write.
+        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+    return plain(values)
 
 
 def _defused(text: pa.Array) -> pa.Array:

@@ -22,7 +22,10 @@ def frame_table(frame: Any, spelling: Spelling) -> Table:
             raise PilzwaldError("The columns differ in length.")
         frame = pa.table(columns)
     if hasattr(frame, "__arrow_c_stream__") and not _is_pandas(frame, "Series"):
-        return arrow_table(pa.table(frame), "the table", spelling)
+        try:
+            return arrow_table(pa.table(frame), "the table", spelling)
+        except pa.ArrowException as error:
+            raise PilzwaldError(f"Cannot read the table with Arrow ({error}). Cast or drop that column.") from None
     array = frame if isinstance(frame, np.ndarray) else np.array(frame, dtype=object)
     if array.ndim != 2:
         raise PilzwaldError(
@@ -63,14 +66,17 @@ def _side_column(table: Table, given: Any, name: str) -> Column:
 
 def to_arrow(values: Any) -> pa.Array:
     if isinstance(values, np.ndarray):
-        if values.ndim == 1 and values.dtype.char in "dfbhilqBHILQ?" and values.dtype.isnative:
-            return pa.array(values)  # NaN is missing as it is, and looking for it takes time.
+        if values.ndim == 1 and values.dtype.char in "dfbhilqBHILQ?":
+            native = values if values.dtype.isnative else values.astype(values.dtype.newbyteorder())
+            return pa.array(native)  # NaN is missing as it is, and looking for it takes time.
     elif _is_pandas(values, "Categorical"):
         return _from_categorical(values)
     elif isinstance(values, pa.Array | pa.ChunkedArray):
         return _simple(values)
     elif hasattr(type(values), "to_arrow"):
         return _simple(values.to_arrow())
+    elif hasattr(type(values), "to_dense"):  # A sparse column of pandas.
+        return to_arrow(values.to_dense())
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
         raise PilzwaldError("Expected a column's name, or one value for each row.")
     try:
