@@ -19,7 +19,8 @@ from pilzwald.model.schema import Label
 from pilzwald.pilz import Pilz
 from pilzwald.settings import Settings
 from pilzwald.sql.dialects import get_dialect
-from pilzwald.sql.query import output_names, scoring_query
+from pilzwald.sql.forms import deployable_sql, source_sql
+from pilzwald.sql.outputs import output_names
 from pilzwald.writing import replacing
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
     from pilzwald.data.table import Labelled, Table
     from pilzwald.scoring.scorer import Scorer
+    from pilzwald.verifying.verdict import Verdict
 
 Names = str | Iterable[str]
 
@@ -138,9 +140,64 @@ class Model:
         predictions = pa.array(self.forest.classes).take(best_classes(points))
         return pa.table([*kept, predictions, *probabilities(points * self.forest.scale).T], names=names)
 
-    def to_sql(self, table: str, dialect: str = "duckdb", keep: Names = ()) -> str:
-        """One SELECT over `table`: the kept columns, `prediction`, and `p_<class>` for each class."""
-        return scoring_query(self.forest, table, get_dialect(dialect), _listed(keep))
+    def to_sql(
+        self,
+        table: str | None = None,
+        dialect: str = "duckdb",
+        keep: Names = (),
+        *,
+        query: str | None = None,
+        where: str | None = None,
+        view: str | None = None,
+        dbt: bool = False,
+        readable: bool = False,
+    ) -> str:
+        """One SELECT: the kept columns, `prediction`, and `p_<class>` for each class.
+
+        Args:
+            table: The table to score, such as "sales.customers".
+            dialect: duckdb, sqlite, postgres, mysql, clickhouse, spark, bigquery, snowflake or tsql.
+            keep: Columns to pass through, such as an id.
+            query: A SELECT to score, in place of a table. It is SQL, and is used as it is.
+            where: A condition that the engine applies before it scores. Also SQL.
+            view: Write `CREATE VIEW` with this name.
+            dbt: Write a dbt model. `table` is then a `ref`, or "source.table".
+            readable: One commented CASE for each tree: the same answers, more slowly.
+        """
+        facts = get_dialect(dialect)
+        source = source_sql(table, query, where, facts, dbt)
+        return deployable_sql(self.forest, source, facts, _listed(keep), view=view, dbt=dbt, readable=readable)
+
+    def verify(
+        self,
+        database: Any,
+        table: str | None = None,
+        *,
+        query: str | None = None,
+        where: str | None = None,
+        rows: int | None = 100_000,
+        key: str | None = None,
+        deployed: str | None = None,
+        dialect: str | None = None,
+    ) -> "Verdict":
+        """Run the SQL in a database, on its rows and on generated edge rows, and compare with Python.
+
+        The verdict is true if all rows agree. Columns of the wrong type raise an error. Nothing is written.
+
+        Args:
+            database: A URL, a SQLAlchemy engine, an open connection, or a chdb or Spark session.
+            table, query, where: The rows, as for `to_sql`.
+            rows: Check at most so many of them; None for all.
+            key: A column that names each row, such as an id.
+            deployed: A view or table of scores to check in place of fresh SQL. It is joined on `key`.
+            dialect: Needed only for a connection of a driver that pilzwald does not know.
+        """
+        from pilzwald.sources.database import connected
+        from pilzwald.verifying.comparing import Verifier
+
+        with connected(database, dialect) as opened:
+            source = source_sql(table, query, where, opened.dialect)
+            return Verifier(self.forest, self.predict_table, opened).run(source, rows, key, deployed)
 
     def rules(self, most: int | None = None) -> "pa.Table":
         """An Arrow table with one row for each rule, the most important first."""

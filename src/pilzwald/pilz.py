@@ -72,7 +72,7 @@ class Pilz:
 
     def get_sql(self, dialect: str = "duckdb") -> str:
         """A SQL expression for the score of the spore that a row reaches."""
-        double = get_dialect(dialect).double
+        double = get_dialect(dialect).typed_double
         *first, last = self.spores
         arms = [f"WHEN {' AND '.join(spore.get_cuts(dialect))} THEN {double(spore.score)}" for spore in first]
         return "\n".join(["CASE", *arms, f"ELSE {double(last.score)} END"]) if first else double(last.score)

@@ -8,13 +8,15 @@ from typing import Annotated
 import typer
 
 from pilzwald import __version__
-from pilzwald.cli import scoring, training
+from pilzwald.cli import database, scoring, training
 from pilzwald.cli.output import say
 from pilzwald.errors import PilzwaldError
+from pilzwald.passwords import without_passwords
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (training.train, scoring.predict, scoring.sql, scoring.rules):
+for command in (training.train, scoring.predict, database.sql, scoring.rules):
     app.command()(command)
+app.command(context_settings={"allow_extra_args": True})(database.verify)
 
 
 @app.callback(invoke_without_command=True)
@@ -33,5 +35,5 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush it again at exit.
         sys.exit(1)
     except (PilzwaldError, OSError) as error:
-        say(f"Error: {error}")
+        say(without_passwords(f"Error: {error}"))
         sys.exit(2)

@@ -1,4 +1,4 @@
-"""The commands that use a saved model: `predict`, `sql` and `rules`."""
+"""The commands that use a saved model: `predict` and `rules`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +8,6 @@ from typer import Option
 import pilzwald
 from pilzwald.cli.options import Data, DateOrder, Decimal, Keep, ModelFile, Output
 from pilzwald.cli.output import check_output, say, write_table, write_text
-from pilzwald.sql.dialects import DIALECTS
 
 
 def predict(
@@ -26,18 +25,6 @@ def predict(
     check_output(output, model, data)
     scores = pilzwald.load(model).predict_table(data, keep or (), decimal=decimal, date_order=date_order)
     write_table(scores, output, for_people=spreadsheet)
-
-
-def sql(
-    model: ModelFile,
-    table: Annotated[str, Option(help="The table to score, such as customers or sales.customers.")],
-    dialect: Annotated[str, Option(help=f"One of {', '.join(DIALECTS)}.")] = "duckdb",
-    keep: Keep = None,
-    output: Output = None,
-) -> None:
-    """Write the model as one SQL query."""
-    check_output(output, model)
-    write_text(pilzwald.load(model).to_sql(table, dialect, keep or ()), output)
 
 
 def rules(

@@ -1,1 +1,1 @@
-"""A forest to SQL: conditions, expressions, and one layered query."""
+"""A forest to SQL. The query is a chain of layers: values, bins, points, probabilities. `query.py` joins them."""

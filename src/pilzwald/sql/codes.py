@@ -1,80 +1,119 @@
 """The lowest layers: each column read once, and the bins that nodes share."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from pilzwald.model.forest import Forest
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER
+from pilzwald.model.schema import MISSING, Feature
 from pilzwald.model.tree import Bins
-from pilzwald.sql.conditions import category_sql, value_sql
-from pilzwald.sql.dialects import Dialect
-from pilzwald.sql.layers import Layer
+from pilzwald.sql.categories import numbering
+from pilzwald.sql.dialect import Dialect
+from pilzwald.sql.layers import Layer, column_sql
+from pilzwald.sql.lookups import MASK_BITS, bit_lookup, grid_lookup, lookup, strides
+from pilzwald.sql.values import value_sql
 
 MOST_SHARED = 800
 
 
 class Codes:
-    """Aliases: `x` a column's value, `c` the number of its category, `b` its bin in several nodes."""
+    """Expressions for bins. Aliases: `x` a value, `c` a category's number, `w` its bins as bits, `b` a shared bin.
 
-    def __init__(self, forest: Forest, dialect: Dialect) -> None:
-        self.forest, self.dialect = forest, dialect
-        self.values = Layer("pilz_values", "each column, read once")
-        self.shared = Layer("pilz_bins", "bins that several nodes share")
-        self._codes: dict[int, list[int]] = {}  # For a categorical feature, one code of each `c`, counted from 1.
-        own: dict[int, list[Bins]] = {feature: [] for feature in forest.used_features}
-        for bins in forest.all_bins:
-            own[bins.feature].append(bins)
-        for feature, all_bins in own.items():
-            self._read(feature, all_bins)
-        uses = Counter(bins for tree in forest.trees for node in tree.nodes for bins in node.bins)
-        often = sorted(bins for bins, count in uses.most_common(MOST_SHARED) if count > 1)
+    `uses` holds bins once for each use, and `tested` those of which only `test` will be asked.
+    """
+
+    def __init__(
+        self, features: Sequence[Feature], dialect: Dialect, uses: Iterable[Bins], tested: Iterable[Bins] = ()
+    ) -> None:
+        self.features, self.dialect = features, dialect
+        self._values = Layer("pilz_values", "each column, read once")
+        self._words = Layer("pilz_words", "the bins of each category, as bits")
+        self._categorical: dict[Bins, str] = {}
+        self._tests: dict[Bins, list[tuple[str, bool]]] = {}
+        counts, tested = Counter(uses), list(tested)
+        counts.update(bins for bins in tested if features[bins.feature].kind.categorical)
+        own: dict[int, list[Bins]] = {}
+        for bins in dict.fromkeys([*counts, *tested]):
+            own.setdefault(bins.feature, []).append(bins)
+        for feature in sorted(own):
+            self._read(feature, own[feature])
+        room = min(MOST_SHARED, max(0, dialect.max_columns // 2 - len(own)))
+        often = [bins for bins, count in counts.most_common(room) if count > 1]
         self._aliases = {bins: f"b{number}" for number, bins in enumerate(often)}
-        self.shared.columns = {alias: self._bin_sql(bins) for bins, alias in self._aliases.items()}
+        shared = {self._aliases[bins]: self._bin_sql(bins, 1) for bins in sorted(often)}
+        self.layers = [self._values, self._words, Layer("pilz_bins", "bins that several tables share", shared)]
 
-    def bin_of(self, bins: Bins) -> str:
-        return self._aliases.get(bins) or self._bin_sql(bins)
+    def bin_of(self, bins: Bins, times: int = 1) -> str:
+        if alias := self._aliases.get(bins):
+            return f"{alias}*{times}" if times > 1 else alias
+        return self._bin_sql(bins, times)
+
+    def cell_value(self, axes: Sequence[Bins], values: list[int]) -> str:
+        """The entry of `values` for the cell that a row is in."""
+        shape, most = [bins.size for bins in axes], self.dialect.grid_axes
+        if not most:
+            return lookup(values, self._cell(axes), self.dialect)
+        indices = [self.bin_of(bins) for bins in axes[: most - 1]]
+        if rest := axes[most - 1 :]:
+            indices.append(self._cell(rest))
+            shape[most - 1 :] = [int(np.prod(shape[most - 1 :]))]
+        return grid_lookup(values, shape, indices)
+
+    def tests(self, bins: Bins) -> list[tuple[str, bool]]:
+        """For each bin but the last, a test that parts it from the next, and whether the higher bins pass."""
+        if bins not in self._tests:
+            self._tests[bins] = self._find_tests(bins)
+        return self._tests[bins]
+
+    def _find_tests(self, bins: Bins) -> list[tuple[str, bool]]:
+        if bins in self._categorical:
+            return [(f"{self.bin_of(bins)}>{bin_}", True) for bin_ in range(bins.size - 1)]
+        value, missing, cuts = f"x{bins.feature}", bins.of_code[MISSING], self.features[bins.feature].cuts
+        # NULL passes no comparison, so each one points away from the missing value's bin.
+        tests = [
+            (f"{value}{'>' if missing <= bin_ else '<='}{self.dialect.double(cuts[number])}", missing <= bin_)
+            for bin_, number in enumerate(bins.cut_numbers())
+        ]
+        return [*tests, (f"{value} IS NULL", True)] if missing > len(tests) else tests
+
+    def _cell(self, axes: Sequence[Bins]) -> str:
+        return "+".join(map(self.bin_of, axes, strides([bins.size for bins in axes])))
+
+    def _bin_sql(self, bins: Bins, times: int) -> str:
+        if sql := self._categorical.get(bins):
+            return f"{sql}*{times}" if times > 1 else sql
+        # What is low is tested from the bottom and what is high from the top, which leaves one bin over.
+        tests = list(enumerate(self.tests(bins)))
+        arms = [(test, bin_) for bin_, (test, high) in tests if not high]
+        left_over = len(arms)
+        arms += [(test, bin_ + 1) for bin_, (test, high) in reversed(tests) if high]
+        if len(arms) == 1:
+            return self.dialect.choice.format(arms[0][0], arms[0][1] * times, left_over * times)
+        whens = " ".join(f"WHEN {test} THEN {bin_ * times}" for test, bin_ in arms)
+        return f"CASE {whens} ELSE {left_over * times} END" if arms else "0"
 
     def _read(self, number: int, all_bins: list[Bins]) -> None:
-        feature = self.forest.features[number]
-        value = value_sql(feature, self.dialect)
+        feature, dialect = self.features[number], self.dialect
         if not feature.kind.categorical:
-            self.values.columns[f"x{number}"] = value
+            self._values.columns[f"x{number}"] = value_sql(feature, column_sql(feature.name, dialect), dialect)
             return
-        # Categories that no node tells apart get one number.
-        alike: dict[bytes, list[int]] = {}
-        for code, bins in enumerate(np.stack([bins.array() for bins in all_bins], axis=1)):
-            alike.setdefault(bins.tobytes(), []).append(code)
-        self._codes[number] = [codes[0] for codes in alike.values()]
-        arms, other = [f"WHEN {value} IS NULL THEN 1"], 0
-        for place, codes in enumerate(alike.values(), 1):
-            named = [category_sql(feature.categories[c - FIRST_CATEGORY], self.dialect) for c in codes if c > OTHER]
-            if OTHER in codes:
-                other = place
-            elif named:
-                arms.append(f"WHEN {value} IN ({','.join(named)}) THEN {place}")
-        self.values.columns[f"c{number}"] = f"CASE {' '.join(arms)} ELSE {other} END"
+        self._values.columns[f"c{number}"], codes = numbering(feature, all_bins, dialect)
+        if len(codes) <= MASK_BITS:
+            for bins in all_bins:
+                self._categorical[bins] = bit_lookup([bins.of_code[code] for code in codes], f"c{number}", dialect)
+        else:
+            self._pack(f"c{number}", np.array(codes), all_bins)
 
-    def _bin_sql(self, bins: Bins) -> str:
-        feature = self.forest.features[bins.feature]
-        if feature.kind.categorical:
-            return lookup([bins.of_code[code] for code in self._codes[bins.feature]], f"c{bins.feature}", self.dialect)
-        value, missing = f"x{bins.feature}", bins.of_code[MISSING]
-        cuts = [self.dialect.double(feature.cuts[number]) for number in bins.cut_numbers()]
-        if not cuts:
-            return f"CASE WHEN {value} IS NULL THEN {missing} ELSE 0 END"
-        # NULL passes no test and falls to ELSE, so the missing value's own range needs none.
-        arms = [f"WHEN {value}<={cut} THEN {bin_}" for bin_, cut in enumerate(cuts[:missing])]
-        arms += [f"WHEN {value}>{cuts[bin_ - 1]} THEN {bin_}" for bin_ in range(len(cuts), 0, -1) if bin_ > missing]
-        if missing > len(cuts):
-            arms.append(f"WHEN {value}>{cuts[-1]} THEN {len(cuts)}")
-        return f"CASE {' '.join(arms)} ELSE {missing} END"
-
-
-def lookup(values: list[int], index: str, dialect: Dialect) -> str:
-    """`values[index - 1]`"""
-    if dialect.lookup:
-        return dialect.lookup.format(values=",".join(map(str, values)), index=index)
-    usual = Counter(values).most_common(1)[0][0]
-    arms = [f"WHEN {place} THEN {value}" for place, value in enumerate(values, 1) if value != usual]
-    return f"CASE {index} {' '.join(arms)} ELSE {usual} END" if arms else str(usual)
+    def _pack(self, position: str, codes: np.ndarray, all_bins: list[Bins]) -> None:
+        """One long list for many bins together is far shorter than a list for each."""
+        words: dict[str, np.ndarray] = {}
+        alias, used = "", MASK_BITS
+        for bins in all_bins:
+            width = max(1, (bins.size - 1).bit_length())
+            if used + width > MASK_BITS:
+                alias, used = f"w{len(self._words.columns) + len(words)}", 0
+                words[alias] = np.zeros(len(codes), np.int64)
+            words[alias] |= bins.array()[codes].astype(np.int64) << used
+            self._categorical[bins] = self.dialect.bits.format(alias, used, (1 << width) - 1)
+            used += width
+        self._words.columns |= {alias: lookup(word.tolist(), position, self.dialect) for alias, word in words.items()}

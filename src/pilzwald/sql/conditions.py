@@ -1,39 +1,31 @@
-"""Columns and conditions on them as SQL that stands on its own, with no layer below it."""
+"""Conditions on values, spelt out."""
+
+from collections.abc import Callable
 
 from pilzwald.model.conditions import Among, Cond, Condition, Range
-from pilzwald.model.schema import FLAG_SPELLINGS, Category, Feature, Kind
-from pilzwald.sql.dialects import Dialect
-
-
-def value_sql(feature: Feature, dialect: Dialect) -> str:
-    """The column as Python reads it: a double or exact text, and NULL if missing."""
-    column = dialect.name(feature.name)
-    if feature.kind is Kind.TEXT:
-        return dialect.text.format(column)
-    if feature.kind is Kind.FLAG:
-        spelt = f"lower(trim({dialect.text.format(column)}))"
-        arms = " ".join(
-            f"WHEN {spelt} IN ({', '.join(map(dialect.string, spellings))}) THEN {dialect.string(flag)}"
-            for flag, spellings in FLAG_SPELLINGS.items()
-        )
-        return f"CASE {arms} ELSE {spelt} END"
-    if feature.kind is Kind.DATE:
-        return f"floor({dialect.seconds.format(column)} / 86400e0) * 86400"
-    return (dialect.seconds if feature.kind.temporal else dialect.number).format(column)
-
-
-def category_sql(category: Category, dialect: Dialect) -> str:
-    return dialect.string(category) if isinstance(category, str) else dialect.double(category)
+from pilzwald.model.schema import Feature
+from pilzwald.sql.dialect import Dialect
+from pilzwald.sql.values import value_sql
 
 
 def cond_sql(cond: Cond, dialect: Dialect) -> str:
-    """True or false for every row, never NULL."""
-    ands = [" AND ".join(condition_sql(one, dialect) for one in box) or "1 = 1" for box in cond.alternatives]
-    return "(" + (" OR ".join(ands) or "1 = 0") + ")"
+    """On the table's own columns, with no layer below. True or false for every row, never NULL."""
+
+    def value(feature: Feature) -> str:
+        return value_sql(feature, dialect.name(feature.name), dialect)
+
+    return "(" + " OR ".join(alternatives_sql(cond, value, dialect, never_null=True)) + ")"
 
 
-def condition_sql(condition: Condition, dialect: Dialect) -> str:
-    value = value_sql(condition.feature, dialect)
+def alternatives_sql(cond: Cond, value: Callable[[Feature], str], dialect: Dialect, never_null: bool) -> list[str]:
+    """One AND for each alternative."""
+    return [
+        " AND ".join(_condition_sql(one, value(one.feature), dialect, never_null) for one in box) or "1 = 1"
+        for box in cond.alternatives
+    ] or ["1 = 0"]
+
+
+def _condition_sql(condition: Condition, value: str, dialect: Dialect, never_null: bool) -> str:
     tests = (
         _range_tests(condition, value, dialect)
         if isinstance(condition, Range)
@@ -43,7 +35,7 @@ def condition_sql(condition: Condition, dialect: Dialect) -> str:
         return f"{value} IS NULL"
     if condition.missing:
         return f"({value} IS NULL OR {' AND '.join(tests)})"
-    return " AND ".join([f"{value} IS NOT NULL", *tests])
+    return " AND ".join([f"{value} IS NOT NULL", *tests] if never_null or not tests else tests)
 
 
 def _range_tests(condition: Range, value: str, dialect: Dialect) -> list[str] | None:
@@ -56,5 +48,5 @@ def _range_tests(condition: Range, value: str, dialect: Dialect) -> list[str] | 
 def _set_tests(condition: Among, value: str, dialect: Dialect) -> list[str] | None:
     if not condition.categories:
         return [] if condition.negated else None
-    listed = ", ".join(category_sql(category, dialect) for category in condition.categories)
+    listed = ", ".join(map(dialect.category, condition.categories))
     return [f"{value} {'NOT IN' if condition.negated else 'IN'} ({listed})"]

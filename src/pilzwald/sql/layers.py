@@ -4,43 +4,58 @@ import re
 from dataclasses import dataclass, field
 
 from pilzwald.errors import PilzwaldError
-from pilzwald.sql.dialects import Dialect
+from pilzwald.sql.dialect import Dialect
 
 GROUP = 16  # Engines nest a flat sum one level for each term, and run out of stack.
-_ALIAS = re.compile(r"\b[a-z]\d+\b")
+_ALIAS = re.compile(r"[a-z]\d+(?:_\w+)?")
 
 
 @dataclass
 class Layer:
-    """Aliases are a letter and a number. Only the first layer may hold the user's names or text."""
+    """An alias is a letter and a number, perhaps with `_words` after it. Only the first layer reads the table."""
 
     name: str
     purpose: str
     columns: dict[str, str] = field(default_factory=dict)  # alias -> expression
 
 
-def grouped_sum(terms: list[str], between: str = " + ") -> str:
+def column_sql(name: str, dialect: Dialect) -> str:
+    """One of the user's columns, in the first layer. Without `t.`, an engine might take an alias for it."""
+    return f"t.{dialect.name(name)}"
+
+
+def grouped_sum(terms: list[str], between: str = "+") -> str:
     while len(terms) > GROUP:
         terms = [f"({between.join(terms[start : start + GROUP])})" for start in range(0, len(terms), GROUP)]
     return between.join(terms) or "0"
 
 
 def render(layers: list[Layer], outputs: dict[str, str], source: str, dialect: Dialect) -> str:
-    """One SELECT. Each layer passes on just the aliases that something above it reads."""
+    """One SELECT of `outputs` (name -> expression). Each layer passes on just the aliases that are read above it."""
+    if any(_ALIAS.fullmatch(name) for name in outputs):
+        # ClickHouse would read such a name in place of our alias, unless that is qualified.
+        result = Layer("pilz_result", "the result", {f"r{place}": sql for place, sql in enumerate(outputs.values())})
+        layers = [*layers, result]
+        outputs = {name: f"{result.name}.{alias}" for name, alias in zip(outputs, result.columns, strict=True)}
     layers = [layer for layer in layers if layer.columns]
     wanted = set(_ALIAS.findall(" ".join(outputs.values())))
     blocks: list[str] = []
-    for depth in reversed(range(len(layers))):
-        layer = layers[depth]
+    for depth, layer in reversed(list(enumerate(layers))):
         passed = [alias for below in layers[:depth] for alias in below.columns if alias in wanted]
-        if len(passed) + len(layer.columns) > dialect.max_columns:
-            raise PilzwaldError(
-                f"This model needs {len(passed) + len(layer.columns):,} columns in one SELECT, and the engine allows "
-                f"{dialect.max_columns:,}. Train a smaller one, with a lower n_trees or max_nodes."
-            )
-        lines = ([", ".join(passed)] if passed else []) + [f"{sql} AS {alias}" for alias, sql in layer.columns.items()]
-        below = f"FROM {layers[depth - 1].name if depth else source} {dialect.fence}".strip()
-        blocks.append(f"{layer.name} AS (  -- {layer.purpose}\n SELECT\n  " + ",\n  ".join(lines) + f"\n {below}\n)")
-        wanted.update(_ALIAS.findall(" ".join(layer.columns.values())))
-    final = ",\n  ".join(f"{sql} AS {dialect.name(name)}" for name, sql in outputs.items())
-    return "WITH " + ",\n".join(reversed(blocks)) + f"\nSELECT\n  {final}\nFROM {layers[-1].name}"
+        _check_width(len(passed) + len(layer.columns), dialect)
+        lines = ([",".join(passed)] if passed else []) + [f"{sql} AS {alias}" for alias, sql in layer.columns.items()]
+        below = f"FROM {layers[depth - 1].name if depth else f'{source} t'} {dialect.fence}".strip()
+        blocks.append(f"{layer.name} AS ( -- {layer.purpose}\nSELECT\n " + ",\n ".join(lines) + f"\n{below})")
+        if depth:
+            wanted.update(_ALIAS.findall(" ".join(layer.columns.values())))
+    _check_width(len(outputs), dialect)
+    final = ",\n ".join(f"{sql} AS {dialect.name(name)}" for name, sql in outputs.items())
+    return "WITH " + ",\n".join(reversed(blocks)) + f"\nSELECT\n {final}\nFROM {layers[-1].name}"
+
+
+def _check_width(columns: int, dialect: Dialect) -> None:
+    if columns > dialect.max_columns:
+        raise PilzwaldError(
+            f"This query needs {columns:,} columns in one SELECT, and {dialect.title} allows {dialect.max_columns:,}. "
+            f"Keep fewer columns, or train with fewer of them or with max_depth={dialect.max_nesting}."
+        )

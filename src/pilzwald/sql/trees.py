@@ -1,17 +1,19 @@
-"""Trees as expressions for their points."""
+"""Trees of several nodes, with no CASE nested deeper than the engine allows."""
+
+from collections.abc import Callable
 
 from pilzwald.model.tree import Node, Tree
-from pilzwald.sql.codes import Codes, lookup
 from pilzwald.sql.layers import Layer
 
-MOST_NESTED = 5  # Nodes inside one another. What lies deeper is computed in a layer below.
+# Given a node, the expression of each branch, and the number of nodes around it.
+NodeWriter = Callable[[Node, list[str], int], str]
 
 
 class TreeWriter:
-    """Aliases: `n` the points of a subtree."""
+    """Aliases: `n` the points of a subtree, computed in one of `layers`."""
 
-    def __init__(self, codes: Codes) -> None:
-        self.codes = codes
+    def __init__(self, write_node: NodeWriter, max_nesting: int) -> None:
+        self._write_node, self._max_nesting = write_node, max_nesting
         self._subtrees: dict[int, Layer] = {}
         self._count = 0
 
@@ -25,28 +27,11 @@ class TreeWriter:
     def _child(self, tree: Tree, child: int, depth: int) -> str:
         if child < 0:
             return str(tree.points[~child])
-        sql = self._node(tree, tree.nodes[child], depth)
-        if depth == 0 or depth % MOST_NESTED:
+        node, nesting = tree.nodes[child], depth % self._max_nesting
+        sql = self._write_node(node, [self._child(tree, below, depth + 1) for below in node.children.tolist()], nesting)
+        if depth == 0 or nesting:
             return sql
         layer = self._subtrees.setdefault(depth, Layer(f"pilz_depth_{depth}", f"points of subtrees {depth} nodes down"))
         self._count += 1
         layer.columns[f"n{self._count}"] = sql
         return f"n{self._count}"
-
-    def _node(self, tree: Tree, node: Node, depth: int) -> str:
-        dialect = self.codes.dialect
-        if (node.children < 0).all():
-            return lookup(tree.points[~node.children][node.branch_of_cell].tolist(), self._cell(node), dialect)
-        *first, last = (self._child(tree, child, depth + 1) for child in node.children.tolist())
-        indent = "\n" + " " * (5 + depth % MOST_NESTED)
-        arms = "".join(f"{indent}WHEN {branch} THEN {sql}" for branch, sql in enumerate(first))
-        branch = lookup(node.branch_of_cell.tolist(), self._cell(node), dialect)
-        return f"CASE {branch}{arms}{indent}ELSE {last} END" if first else last
-
-    def _cell(self, node: Node) -> str:
-        """The cell's number, counted from 1."""
-        terms, stride = ["1"], 1
-        for bins in reversed(node.bins):
-            terms.append(self.codes.bin_of(bins) + (f"*{stride}" if stride > 1 else ""))
-            stride *= bins.size
-        return "+".join(terms)

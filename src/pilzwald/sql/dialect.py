@@ -1,0 +1,87 @@
+"""What a dialect must say about its engine. `dialects.py` holds the answers."""
+
+import csv
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Category, Label
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """In a template, `{0}` is the operand."""
+
+    title: str
+
+    # Names and literals.
+    name: Callable[[str], str]
+    string: Callable[[str], str]
+    float_literal: str = "{0}"  # Of digits with an exponent.
+    all_digits: bool = False  # The engine can misread the shortest digits of a double.
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    name_bytes: int = 250
+    unfit_in_names: str = "\x00"  # A pattern for what the name of a new column cannot hold.
+
+    # A column as Python reads it.
+    number: str  # As a double, with NULL for NaN.
+    zero_or_one: str | None = None  # Likewise, where `number` would refuse a boolean.
+    text: str
+    exact: str = "{0}"  # Text, to be compared byte for byte.
+    exact_suffix: str = ""  # What `exact` appends.
+    seconds: str  # A date or a time without a zone, as whole seconds since 1970.
+    zoned_seconds: str | None = None  # An instant, where that needs another expression.
+
+    # Whole numbers.
+    choice: str = "CASE WHEN {0} THEN {1} ELSE {2} END"
+    bits: str = "({0}>>{1}&{2})"  # Shifted right and masked.
+    modulo: str = "({0})%{1}"
+    whole: str = "{0}"  # A sum, as a signed integer.
+    greatest: str = "greatest"
+    least: str = "least"
+    lookup: str  # Entry `{index}`, counted from 0, of a list: `{values}`, or `{padded}` to `{width}` characters.
+    grid_axes: int = 0  # A lookup takes a subscript for each of so many axes, which needs no arithmetic.
+    nests_tables: bool = False  # Nested CASE is faster than a lookup.
+    position: str | None = None  # Of text among `{names}`, counted from 1; else 0. None if CASE is as good.
+
+    # Layers and limits.
+    fence: str = ""  # Ends a layer that must be computed once, not at each use.
+    first_rows: str = "SELECT * FROM {0} LIMIT {1}"
+    max_nesting: int = 20  # Nodes inside one another. What lies deeper is computed in a layer below.
+    max_columns: int = 5000
+    max_bytes: int | None = None
+    more_bytes: str | None = None  # The statement that raises that limit to `{0}`.
+
+    def table(self, table: str) -> str:
+        return ".".join(map(self.name, name_parts(table)))
+
+    def double(self, value: float) -> str:
+        """A literal that compares as exactly this double."""
+        return str(int(value)) if value.is_integer() and abs(value) < 2**31 else self.typed_double(value)
+
+    def typed_double(self, value: float) -> str:
+        """A literal that is this double, also in arithmetic."""
+        digits = f"{value:.16e}" if self.all_digits else repr(value)
+        return self.float_literal.format(digits if "e" in digits else digits + "e0")
+
+    def category(self, category: Category) -> str:
+        """A literal to compare with a column's value."""
+        return self.string(category + self.exact_suffix) if isinstance(category, str) else self.double(category)
+
+    def label(self, label: Label) -> str:
+        if isinstance(label, bool):
+            return self.booleans[label]
+        if isinstance(label, float):
+            return self.typed_double(label)
+        return self.string(label) if isinstance(label, str) else str(label)
+
+
+def name_parts(table: str) -> list[str]:
+    """Dots part schema and table, unless they stand in double quotes."""
+    try:
+        parts = next(csv.reader([table], delimiter="."), [])
+    except csv.Error:
+        parts = []
+    if not parts or not all(parts):
+        raise PilzwaldError(f"{table!r} is not the name of a table.")
+    return parts

@@ -1,0 +1,86 @@
+"""The query as people deploy it: a SELECT, a view or a dbt model, under a header that says what it is."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.model.forest import Forest
+from pilzwald.sql.dialect import Dialect, name_parts
+from pilzwald.sql.layers import column_sql
+from pilzwald.sql.literals import comment_text
+from pilzwald.sql.outputs import output_names
+from pilzwald.sql.query import scoring_query
+
+_SOURCE = "\0source\0"  # Stands in until the rest is escaped for dbt. No literal or comment holds a raw NUL.
+
+
+def source_sql(table: str | None, query: str | None, where: str | None, dialect: Dialect, dbt: bool = False) -> str:
+    """The rows to score, as what can stand after FROM. `query` and `where` are the user's own SQL."""
+    if query is not None and table is None:
+        source = f"(\n{query.strip().rstrip(';')}\n)"  # On lines of its own, since it may end in a comment.
+    elif table is not None and query is None:
+        source = _dbt_relation(table) if dbt else dialect.table(table)
+    else:
+        raise PilzwaldError("Name the rows to score with either a table or a query.")
+    if where:
+        # Inside the first layer, where the engine can use an index and score only these rows.
+        source = f"(SELECT * FROM {source}{' q' if query else ''} WHERE (\n{where}\n))"
+    return source
+
+
+def deployable_sql(
+    forest: Forest,
+    source: str,
+    dialect: Dialect,
+    keep: Sequence[str],
+    *,
+    view: str | None = None,
+    dbt: bool = False,
+    readable: bool = False,
+) -> str:
+    if view is not None and dbt:
+        raise PilzwaldError("dbt makes the view itself. Ask for a view or for a dbt model, not for both.")
+    output_names(forest, keep, dialect)  # Refuses a column that is kept twice.
+    kept = {name: column_sql(name, dialect) for name in keep}
+    query = scoring_query(forest, _SOURCE, dialect, kept, readable)
+    create = "" if view is None else f"CREATE VIEW {dialect.table(view)} AS\n"
+    sql = _header(forest, dialect) + create + query
+    sql = _size_remedy(len(sql.encode()) + len(source.encode()), dialect) + sql
+    return (_without_jinja(sql) if dbt else sql).replace(_SOURCE, source)
+
+
+def _header(forest: Forest, dialect: Dialect) -> str:
+    used = [forest.features[number] for number in forest.used_features]
+
+    lines = [
+        f"pilzwald model of {comment_text(forest.target)} for {dialect.title}: {len(forest.trees):,} trees.",
+        "It reads:" if used else "It reads no column.",
+        *(f" {comment_text(feature.name)} {feature.kind}" for feature in used),
+    ]
+    return "".join(f"-- {line}\n" for line in lines)
+
+
+def _size_remedy(size: int, dialect: Dialect) -> str:
+    """A comment, if the statement is too long for the engine's defaults."""
+    if dialect.max_bytes is None or size <= dialect.max_bytes:
+        return ""
+    fault = f"This query has {size:,} bytes, and {dialect.title} takes {dialect.max_bytes:,}"
+    if dialect.more_bytes is None:
+        raise PilzwaldError(f"{fault}. Train a smaller model, with a lower n_trees.")
+    statement = dialect.more_bytes.format(1 << (2 * size).bit_length())
+    warnings.warn(f"{fault} by default. First run: {statement}", PilzwaldWarning, stacklevel=4)
+    return f"-- First run: {statement}\n"
+
+
+def _dbt_relation(table: str) -> str:
+    """One name is a model or a seed; two are a source and its table."""
+    parts = name_parts(table)
+    if len(parts) > 2:
+        raise PilzwaldError(f'For dbt, name a model, or a source and its table as "source.table", not {table!r}.')
+    return f"{{{{ {'source' if parts[1:] else 'ref'}({', '.join(map(repr, parts))}) }}}}"
+
+
+def _without_jinja(sql: str) -> str:
+    # Not a raw block, which a category could end.
+    return re.sub(r"\{(?=[{%#])|\r", lambda found: f"{{{{ {found[0]!r} }}}}", sql)

@@ -1,0 +1,37 @@
+"""Reading one entry of a table of whole numbers."""
+
+import math
+from collections.abc import Sequence
+
+from pilzwald.sql.dialect import Dialect
+
+MASK_BITS = 31  # What an integer holds on every engine.
+
+
+def lookup(values: list[int], index: str, dialect: Dialect) -> str:
+    """`values[index]`"""
+    texts = list(map(str, values))
+    if "{padded}" in dialect.lookup:
+        width = max(map(len, texts))
+        return dialect.lookup.format(padded="".join([text.rjust(width) for text in texts]), width=width, index=index)
+    return dialect.lookup.format(values=",".join(texts), last=len(values) - 1, index=index)
+
+
+def bit_lookup(values: list[int], index: str, dialect: Dialect) -> str:
+    """Likewise, but a few zeros and ones become the bits of one number."""
+    if len(values) > MASK_BITS or max(values) > 1:
+        return lookup(values, index, dialect)
+    return dialect.bits.format(sum(value << place for place, value in enumerate(values)), index, 1)
+
+
+def grid_lookup(values: list[int], shape: Sequence[int], indices: Sequence[str]) -> str:
+    """`values.reshape(shape)[indices]`, as a PostgreSQL array."""
+    rows = list(map(str, values))
+    for size in reversed(shape):
+        rows = ["{" + ",".join(row) + "}" for row in zip(*[iter(rows)] * size, strict=True)]
+    bounds = "".join(f"[0:{size - 1}]" for size in shape)
+    return f"('{bounds}={rows[0]}'::int[])[{']['.join(indices)}]"
+
+
+def strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]

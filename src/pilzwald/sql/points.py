@@ -1,0 +1,71 @@
+"""The layers that add up whole points, in the form that runs fastest."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pilzwald.model.forest import Forest
+from pilzwald.model.schema import Feature
+from pilzwald.model.tree import Node, Tree
+from pilzwald.sql.codes import Codes
+from pilzwald.sql.dialect import Dialect
+from pilzwald.sql.layers import Layer, grouped_sum
+from pilzwald.sql.nesting import case_depth, nested_case
+from pilzwald.sql.tables import PointsTable, merged, points_table, shortest_offset
+from pilzwald.sql.trees import TreeWriter
+
+MOST_CASES = 9  # Inside one another, for one table.
+
+
+class Sum(NamedTuple):
+    """A constant and the points of some trees."""
+
+    constant: int
+    trees: Sequence[Tree]
+
+
+def class_sums(forest: Forest) -> dict[str, Sum]:
+    """Aliases: `s` and a class's number, its points."""
+    trees: dict[int, list[Tree]] = {target: [] for target in forest.scored_classes}
+    for tree in forest.trees:
+        trees[tree.target].append(tree)
+    return {f"s{target}": Sum(base, trees[target]) for target, base in zip(trees, forest.intercepts, strict=True)}
+
+
+def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect: Dialect) -> list[Layer]:
+    """From the table's columns up to one column for each of `sums`, under its alias. All share their bins."""
+
+    def nests(table: PointsTable) -> bool:
+        return dialect.nests_tables and case_depth(table) <= MOST_CASES
+
+    tables = {alias: merged(points_table(t) for t in sum_.trees if len(t.nodes) == 1) for alias, sum_ in sums.items()}
+    others = {alias: [tree for tree in sum_.trees if len(tree.nodes) != 1] for alias, sum_ in sums.items()}
+    every_table = [table for own in tables.values() for table in own]
+    uses = [bins for table in every_table if not nests(table) for bins in table.axes]
+    uses += [bins for own in others.values() for tree in own for node in tree.nodes for bins in node.bins]
+    codes = Codes(features, dialect, uses, (bins for table in every_table if nests(table) for bins in table.axes))
+    writer = TreeWriter(lambda *node: _node_sql(codes, *node), dialect.max_nesting)
+
+    points = Layer("pilz_points", "whole points: a constant, and one term for each table or tree")
+    for alias, sum_ in sums.items():
+        constant, terms = sum_.constant, []
+        for table in tables[alias]:
+            if nests(table):
+                terms.append(nested_case(table, codes))
+            else:
+                offset = shortest_offset(table.points)
+                constant += offset
+                terms.append(codes.cell_value(table.axes, (table.points - offset).ravel().tolist()))
+        terms += map(writer.points, others[alias])
+        points.columns[alias] = dialect.whole.format(grouped_sum([str(constant), *terms], "\n +"))
+    return [*codes.layers, *writer.layers, points]
+
+
+def _node_sql(codes: Codes, node: Node, branches: list[str], nesting: int) -> str:
+    cells = node.branch_of_cell.tolist()
+    if node.children.max() < 0:
+        points = list(map(int, branches))
+        return codes.cell_value(node.bins, [points[branch] for branch in cells])
+    *first, last = branches
+    indent = "\n  " + " " * nesting
+    arms = "".join(f"{indent}WHEN {branch} THEN {sql}" for branch, sql in enumerate(first))
+    return f"CASE {codes.cell_value(node.bins, cells)}{arms}{indent}ELSE {last} END" if first else last

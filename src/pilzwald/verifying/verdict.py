@@ -1,0 +1,56 @@
+"""What a verification found."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+TOLERANCE = 1e-9
+MOST_SHOWN = 10
+
+
+class Score(NamedTuple):
+    prediction: Any
+    probabilities: tuple[float, ...]  # One for each class; NaN where the database gave NULL.
+
+    def __str__(self) -> str:
+        return f"{self.prediction!r} ({', '.join(f'{chance:.12g}' for chance in self.probabilities)})"
+
+
+class Difference(NamedTuple):
+    generated: bool  # An edge row, not one of the user's.
+    row: dict[str, Any]
+    python: Score
+    sql: Score
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True if the SQL gave every row Python's class, and its probabilities within 1e-9."""
+
+    engine: str
+    rows: int
+    edge_rows: int
+    largest_gap: float
+    differences: list[Difference]
+
+    @property
+    def ok(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        checked = f"{self.rows:,} of your rows and {self.edge_rows:,} edge rows"
+        if self.ok:
+            return f"{self.engine} agrees with Python on {checked}. Largest gap in probability: {self.largest_gap:.1g}."
+        edges = [difference for difference in self.differences if difference.generated]
+        own = [difference for difference in self.differences if not difference.generated]
+        lines = [f"{self.engine} differs from Python on {len(own):,} of your rows and {len(edges):,} edge rows."]
+        lines.append(f"Checked: {checked}.")
+        for title, group in (("Your row", own), ("Edge row", edges)):
+            for difference in group[:MOST_SHOWN]:
+                values = ", ".join(f"{name}={value!r}" for name, value in difference.row.items())
+                lines += [f"{title}: {values}", f"  Python {difference.python}", f"  SQL    {difference.sql}"]
+            if group[MOST_SHOWN:]:
+                lines.append(f"... and {len(group) - MOST_SHOWN:,} more.")
+        return "\n".join(lines)

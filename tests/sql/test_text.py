@@ -1,0 +1,60 @@
+"""What can be said of the SQL without running it."""
+
+import pytest
+import sqlglot
+
+from pilzwald import PilzwaldError
+from pilzwald.model.tree import Bins
+from tests.engines.forests import feature, model_of, node_of, random_model, telling_model, tree_of
+
+MODEL = telling_model(feature("age\n*/", "number", [30]), feature("plan", "text", ["pro"]))
+
+
+@pytest.mark.parametrize("readable", [False, True])
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "tsql"])
+def test_dialects_that_cannot_be_run_here_at_least_parse(dialect, readable):
+    sql = random_model(0, n_classes=3, depths=(1, 9), most_axes=3).to_sql("a.b", dialect, "id", readable=readable)
+    (query,) = sqlglot.parse(sql, dialect)
+    assert query.named_selects[:2] == ["id", "prediction"]
+
+
+def test_the_header_names_the_model_and_its_columns():
+    assert MODEL.to_sql("t").splitlines()[:4] == [
+        "-- pilzwald model of 'label' for DuckDB: 2 trees.",
+        "-- It reads:",
+        r"--  'age\n*\x2f' number",
+        "--  'plan' text",
+    ]
+
+
+def test_the_readable_form_has_a_commented_case_for_each_tree():
+    sql = MODEL.to_sql("t", readable=True)
+    assert "-- tree 2 of s1, on 'plan'\n  CASE\n" in sql
+    assert "WHEN x1_plan IN ('pro') THEN 11" in sql
+
+
+def test_tables_on_the_same_columns_become_one_lookup():
+    cuts = [Bins(0, 2, bytes([0, 0, 1, 1])), Bins(0, 2, bytes([0, 0, 0, 1]))]
+    trees = [tree_of([node_of([bins], [0, 1], [~0, ~1])], [0, step]) for bins, step in zip(cuts, (2, 5), strict=True)]
+    sql = model_of([feature("v", "number", [1, 2])], trees).to_sql("t")
+    assert sql.count("][") == 1
+    assert "[0,2,7][" in sql
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "either a table or a query"),
+        ({"table": "t", "query": "SELECT 1"}, "either a table or a query"),
+        ({"table": "a..b"}, "not the name of a table"),
+        ({"table": "t", "dialect": "postgre"}, 'closest name is "postgres"'),
+        ({"table": "t", "keep": ["Prediction"]}, "Cannot keep"),
+        ({"table": "t", "keep": ["id", "id"]}, "Cannot keep"),
+        ({"table": "t", "view": "v", "dbt": True}, "not for both"),
+        ({"table": "a.b.c", "dbt": True}, "source.table"),
+        ({"table": "${t}", "dialect": "spark"}, "variable"),
+    ],
+)
+def test_bad_requests_are_refused(arguments, message):
+    with pytest.raises(PilzwaldError, match=message):
+        MODEL.to_sql(**arguments)
