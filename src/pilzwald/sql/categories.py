@@ -1,7 +1,6 @@
 """A categorical column as a small number: the position of its value in a list, or 0."""
 
 import json
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,6 @@ from pilzwald.model.schema import FIRST_CATEGORY, FLAG_SPELLINGS, MISSING, OTHER
 from pilzwald.model.tree import Bins
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql
-from pilzwald.sql.literals import CONTROL
 from pilzwald.sql.values import NAN_AS_TEXT, spelling_sql, value_sql
 
 MOST_ARMS = 48  # Of one CASE. A longer list is first narrowed down with IN, which engines index.
@@ -44,10 +42,10 @@ def _position(value: str, names: list[Category], dialect: Dialect) -> str:
     if not names:
         return f"CASE WHEN {value} IS NULL THEN 0 ELSE 0 END"  # An absent column must still be an error.
     literals = list(map(dialect.category, names))
-    # A control character needs an expression, where an engine's own search may want plain literals.
-    if dialect.position and all(isinstance(name, str) and not re.search(f"[{CONTROL}]", name) for name in names):
+    template = dialect.position if len(names) >= dialect.position_from else None
+    if template and all(isinstance(name, str) for name in names):
         places = json.dumps({name: place for place, name in enumerate(names, 1)}, separators=(",", ":"))
-        return dialect.position.format(value, names=",".join(literals), count=len(names), json=dialect.string(places))
+        return template.format(value, names=",".join(literals), count=len(names), json=dialect.string(places))
     return _search(value, literals, 1)
 
 

@@ -43,6 +43,7 @@ class Dialect:
     grid_axes: int = 0  # A lookup takes a subscript for each of so many axes, which needs no arithmetic.
     nests_tables: bool = False  # Nested CASE is faster than a lookup.
     position: str | None = None  # Of text among `{names}`, counted from 1; else 0. None if CASE is as good.
+    position_from: int = 1  # The fewest names for which it is faster than CASE.
 
     # Layers and limits.
     fence: str = ""  # Ends a layer that must be computed once, not at each use.

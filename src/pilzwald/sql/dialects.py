@@ -24,8 +24,11 @@ DUCKDB = Dialect(
     text="{0}::TEXT",
     exact='{0} COLLATE "binary"',
     seconds="floor(epoch({0}))",
+    choice="if({0},{1},{2})",
     lookup="[{values}][1+{index}]",
-    position="coalesce(enum_code(try_cast({0} AS ENUM({names})))::INT+1,0)",
+    # This becomes a hash join. A long IN becomes one too, so a search through many of them is very slow.
+    position="coalesce((SELECT u.i::INT FROM unnest([{names}]) WITH ORDINALITY u(n,i) WHERE u.n={0}),0)",
+    position_from=49,
 )
 
 SQLITE = Dialect(
@@ -79,6 +82,7 @@ MYSQL = Dialect(
     zoned_seconds="floor(UNIX_TIMESTAMP({0}))",
     choice="IF({0},{1},{2})",
     lookup="ELT(1+{index},{values})",
+    nests_tables=True,
     fence="LIMIT 18446744073709551615",
     max_columns=2000,
     max_bytes=16 << 20,

@@ -1,0 +1,186 @@
+"""Time of the SQL on each engine beside LightGBM as nested CASE and orbital, and time of export.
+
+python -m benchmarks.engines FOLDER    # FOLDER/<table>/{train,test}.parquet; those of two classes are used
+
+Each query sums one probability over the table, on one thread, and its time includes planning.
+"""
+
+import argparse
+import dataclasses
+import threading
+import time
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+import pilzwald
+from benchmarks.engine_peers import Orbital, lightgbm_sql
+from benchmarks.learners import LightGBM
+from benchmarks.measuring import geometric_mean, read_table, table_folders, timed
+from pilzwald.sources.database import connected
+from pilzwald.sql.dialects import get_dialect
+from tests.engines.loading import execute, load
+from tests.engines.servers import SERVERS, started
+
+TIME_LIMITS = {
+    "postgres": "SET statement_timeout = '{}s'",
+    "mysql": "SET max_statement_time = {}",
+    "clickhouse": "SET max_execution_time = {}",
+}
+
+
+class Case:
+    """One table, with its models. `rows` are its own rows, repeated up to `n_rows`."""
+
+    def __init__(self, folder, n_rows, method, with_orbital):
+        self.name, self.n_rows = folder.name, n_rows
+        self.X, y, X_test, _ = read_table(folder)
+        self.rows = pd.concat([X_test, self.X])[:n_rows]
+        self.model, self.lightgbm = pilzwald.train(self.X, y, method=method), LightGBM().fit(self.X, y)
+        self.orbital = attempt(f"orbital on {self.name}", Orbital, self.X, y) if with_orbital else None
+
+    def load(self, engine, connection, folder):
+        table = pa.Table.from_pandas(self.rows, preserve_index=False)
+        table = table.cast(pa.schema((f.name, getattr(f.type, "value_type", f.type)) for f in table.schema))
+        if engine in ("duckdb", "clickhouse", "spark"):
+            load(engine, connection, folder, self.name, table.take(np.arange(self.n_rows) % len(table)))
+            return
+        # Drivers are slow to insert, so the engine makes the copies.
+        copies, rest = divmod(self.n_rows, len(table))
+        load(engine, connection, folder, f"{self.name}_once", table)
+        load(engine, connection, folder, self.name, table.slice(0, rest))
+        load(engine, connection, folder, f"{self.name}_n", pa.table({"n": np.arange(copies)}))
+        execute(engine, connection, f"INSERT INTO {self.name} SELECT o.* FROM {self.name}_n CROSS JOIN {self.name}_once o")
+        if engine == "postgres":
+            execute(engine, connection, f"VACUUM ANALYZE {self.name}")
+
+    def queries(self, engine, with_orbital):
+        """For each learner its query, and the mean that Python gives."""
+        ours = f"SELECT p_1 AS p FROM ({self.model.to_sql(self.name, engine)}) s"
+        yield "pilzwald", ours, self._mean(self.model)
+        yield "lightgbm", lightgbm_sql(self.lightgbm, self.X, self.name, get_dialect(engine)), self._mean(self.lightgbm)
+        if with_orbital and self.orbital and (sql := attempt("orbital", self.orbital.sql, self.name, engine)):
+            yield "orbital", sql, None
+
+    def _mean(self, model):
+        return np.resize(model.predict_proba(self.rows)[:, 1], self.n_rows).mean()
+
+
+def attempt(what, work, *arguments):
+    """A peer that fails is reported and left out."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        print(f"{what} failed: {str(error)[:120]}")
+        return None
+
+
+@contextmanager
+def time_limit(engine, connection, seconds):
+    if engine in TIME_LIMITS:
+        execute(engine, connection, TIME_LIMITS[engine].format(seconds))
+        yield
+        execute(engine, connection, TIME_LIMITS[engine].format(0))
+        return
+    timer = threading.Timer(seconds, connection.sparkContext.cancelAllJobs if engine == "spark" else connection.interrupt)
+    timer.start()
+    yield
+    timer.cancel()
+
+
+def time_query(engine, connection, sql, expected, cap):
+    """Seconds, and whether the query was stopped. Spark keeps compiled code, so its first run counts."""
+    with connected(connection) as database, time_limit(engine, connection, cap):
+        start = time.perf_counter()
+        try:
+            ask = partial(database.ask, f"SELECT avg(p) AS p FROM ({sql}) q")
+            answer, seconds = timed(ask, most=1 if engine == "spark" else 3, seconds=1)
+        except pilzwald.PilzwaldError as error:
+            if time.perf_counter() - start >= cap:
+                return cap, True
+            print(str(error)[:120])
+            return np.nan, False
+    if expected is not None and abs(answer.columns[0][0] - expected) > 1e-6:
+        print(f"The next query's mean is {answer.columns[0][0]:.6f}, but Python's is {expected:.6f}.")
+    return seconds, False
+
+
+def measure(engine, cases, arguments):
+    with started(engine) as (connection, _, folder):
+        for number, case in enumerate(cases):
+            case.load(engine, connection, folder)
+            if number == 0:  # So that no learner pays for the engine's start.
+                execute(engine, connection, f"SELECT avg(exp(length(t))) FROM (SELECT 'a' AS t FROM {case.name}) w")
+            queries = list(case.queries(engine, engine in arguments.orbital))
+            for jit in ("on", "off") if engine == "postgres" else (None,):
+                title = f"{engine} jit={jit}" if jit else engine
+                if jit:
+                    execute(engine, connection, f"SET jit = {jit}")
+                for learner, sql, expected in queries:
+                    cap = 3600 if learner == "pilzwald" else arguments.cap
+                    seconds, stopped = time_query(engine, connection, sql, expected, cap)
+                    print(f"{title:17}{case.name:16}{learner:9}{'>' if stopped else ' '}{seconds:7.3f} s", flush=True)
+                    yield {"engine": title, "table": case.name, "learner": learner, "s": seconds, "stopped": stopped}
+
+
+def speed_ups(results):
+    """How many times as fast as each peer. Where a peer was stopped, that is a lower bound."""
+    times = results.pivot(index=["engine", "table"], columns="learner", values="s")
+    for (engine, peer), own in results[results.learner != "pilzwald"].groupby(["engine", "learner"], sort=False):
+        ratios = (times.loc[engine, peer] / times.loc[engine, "pilzwald"]).dropna()
+        mean = geometric_mean(ratios) if len(ratios) else np.nan
+        bound = "at least " if own.stopped.any() else ""
+        yield f"{engine:17}{bound}{mean:.1f} times as fast as {peer}, over {len(ratios)} tables"
+
+
+def export_times(case, engines):
+    """For the slowest dialect, and for DuckDB with more and more of the model's trees."""
+
+    def seconds(trees, engine):
+        def export():  # From a fresh forest, which has nothing cached.
+            return pilzwald.Model(dataclasses.replace(case.model.forest, trees=trees)).to_sql("t", engine)
+
+        return timed(export, most=3)[1]
+
+    trees = case.model.forest.trees
+    return {
+        "table": case.name,
+        "trees": len(trees),
+        "duckdb_bytes": len(case.model.to_sql("t").encode()),
+        "slowest_s": max(seconds(trees, engine) for engine in engines),
+    } | {f"1/{part}_s": seconds(trees[: len(trees) // part], "duckdb") for part in (8, 4, 2, 1)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("--engines", nargs="+", choices=SERVERS, default=list(SERVERS))
+    parser.add_argument("--tables", nargs="+", help="only these tables")
+    parser.add_argument("--rows", type=int, default=300_000)
+    parser.add_argument("--method", default="boosted")
+    parser.add_argument("--cap", type=int, default=20, help="seconds after which a peer is stopped")
+    parser.add_argument("--orbital", nargs="*", choices=SERVERS, default=["duckdb"], help="engines to run orbital on")
+    parser.add_argument("--save", help="also write the times to this CSV file")
+    arguments = parser.parse_args()
+    folders = [
+        folder
+        for folder in table_folders(arguments.folder, arguments.tables)
+        if pd.read_parquet(folder / "train.parquet", columns=["label"]).label.nunique() == 2
+    ]
+    if not folders:
+        parser.error(f"no */train.parquet of two classes in {arguments.folder}")
+    with_orbital = bool(set(arguments.orbital) & set(arguments.engines))
+    cases = [Case(folder, arguments.rows, arguments.method, with_orbital) for folder in folders]
+    exports = pd.DataFrame(export_times(case, arguments.engines) for case in cases)
+    print("Export:", exports.to_string(index=False, float_format="{:.3f}".format), "", sep="\n")
+    results = pd.DataFrame([line for engine in arguments.engines for line in measure(engine, cases, arguments)])
+    print("\nGeometric means:", *speed_ups(results), sep="\n")
+    if arguments.save:
+        results.to_csv(arguments.save, index=False)
+
+
+if __name__ == "__main__":
+    main()
