@@ -53,7 +53,9 @@ class Case:
         load(engine, connection, folder, f"{self.name}_once", table)
         load(engine, connection, folder, self.name, table.slice(0, rest))
         load(engine, connection, folder, f"{self.name}_n", pa.table({"n": np.arange(copies)}))
-        execute(engine, connection, f"INSERT INTO {self.name} SELECT o.* FROM {self.name}_n CROSS JOIN {self.name}_once o")
+        execute(
+            engine, connection, f"INSERT INTO {self.name} SELECT o.* FROM {self.name}_n CROSS JOIN {self.name}_once o"
+        )
         if engine == "postgres":
             execute(engine, connection, f"VACUUM ANALYZE {self.name}")
 
@@ -64,6 +66,12 @@ class Case:
         yield "lightgbm", lightgbm_sql(self.lightgbm, self.X, self.name, get_dialect(engine)), self._mean(self.lightgbm)
         if with_orbital and self.orbital and (sql := attempt("orbital", self.orbital.sql, self.name, engine)):
             yield "orbital", sql, None
+
+    def warm_up(self, engine):
+        """A query like the timed ones, but of other trees, so that no compiled code is reused."""
+        forest = self.model.forest
+        other = pilzwald.Model(dataclasses.replace(forest, trees=forest.trees[::3]))
+        return f"SELECT avg(p_1) FROM ({other.to_sql(self.name, engine)}) w"
 
     def _mean(self, model):
         return np.resize(model.predict_proba(self.rows)[:, 1], self.n_rows).mean()
@@ -85,7 +93,9 @@ def time_limit(engine, connection, seconds):
         yield
         execute(engine, connection, TIME_LIMITS[engine].format(0))
         return
-    timer = threading.Timer(seconds, connection.sparkContext.cancelAllJobs if engine == "spark" else connection.interrupt)
+    timer = threading.Timer(
+        seconds, connection.sparkContext.cancelAllJobs if engine == "spark" else connection.interrupt
+    )
     timer.start()
     yield
     timer.cancel()
@@ -113,7 +123,7 @@ def measure(engine, cases, arguments):
         for number, case in enumerate(cases):
             case.load(engine, connection, folder)
             if number == 0:  # So that no learner pays for the engine's start.
-                execute(engine, connection, f"SELECT avg(exp(length(t))) FROM (SELECT 'a' AS t FROM {case.name}) w")
+                execute(engine, connection, case.warm_up(engine))
             queries = list(case.queries(engine, engine in arguments.orbital))
             for jit in ("on", "off") if engine == "postgres" else (None,):
                 title = f"{engine} jit={jit}" if jit else engine

@@ -36,6 +36,7 @@ class Dialect:
     choice: str = "CASE WHEN {0} THEN {1} ELSE {2} END"
     bits: str = "({0}>>{1}&{2})"  # Shifted right and masked.
     modulo: str = "({0})%{1}"
+    group: str = "({0})"  # Part of a long sum.
     whole: str = "{0}"  # A sum, as a signed integer.
     greatest: str = "greatest"
     least: str = "least"

@@ -118,6 +118,8 @@ SPARK = Dialect(
     zoned_seconds="floor(unix_micros({0})/1e6)",
     choice="if({0},{1},{2})",
     bits="(shiftright({0},{1})&{2})",
+    group="double({0})",  # It would flatten groups of integers again, and overflow its stack.
+    whole="int({0})",
     lookup="array({values})[{index}]",
     position="coalesce(int(array_position(array({names}),{0})),0)",
 )

@@ -24,9 +24,9 @@ def column_sql(name: str, dialect: Dialect) -> str:
     return f"t.{dialect.name(name)}"
 
 
-def grouped_sum(terms: list[str], between: str = "+") -> str:
+def grouped_sum(terms: list[str], between: str = "+", group: str = "({0})") -> str:
     while len(terms) > GROUP:
-        terms = [f"({between.join(terms[start : start + GROUP])})" for start in range(0, len(terms), GROUP)]
+        terms = [group.format(between.join(terms[start : start + GROUP])) for start in range(0, len(terms), GROUP)]
     return between.join(terms) or "0"
 
 

@@ -56,7 +56,7 @@ def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect:
                 constant += offset
                 terms.append(codes.cell_value(table.axes, (table.points - offset).ravel().tolist()))
         terms += map(writer.points, others[alias])
-        points.columns[alias] = dialect.whole.format(grouped_sum([str(constant), *terms], "\n +"))
+        points.columns[alias] = dialect.whole.format(grouped_sum([str(constant), *terms], "\n +", dialect.group))
     return [*codes.layers, *writer.layers, points]
 
 

@@ -46,5 +46,5 @@ def readable_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialec
             names = dict.fromkeys(features[bins.feature].name for node in tree.nodes for bins in node.bins)
             about = ", ".join(map(comment_text, names)) or "no column"
             terms.append(f" -- tree {number} of {alias}, on {about}\n  {writer.points(tree)}")
-        points.columns[alias] = dialect.whole.format(grouped_sum(terms, "\n +"))
+        points.columns[alias] = dialect.whole.format(grouped_sum(terms, "\n +", dialect.group))
     return [values, *writer.layers, points]
