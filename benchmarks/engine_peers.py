@@ -45,24 +45,25 @@ class Orbital:
         import orbital
         from sklearn.compose import ColumnTransformer
         from sklearn.ensemble import GradientBoostingClassifier
+        from sklearn.impute import SimpleImputer
         from sklearn.pipeline import Pipeline
         from sklearn.preprocessing import OneHotEncoder
 
         text = list(X.select_dtypes("category"))
-        if X.drop(columns=text).isna().any(axis=None):
-            raise ValueError("its model takes no missing numbers")
         if any(len(X[name].cat.categories) > self.MOST_CATEGORIES for name in text):
             raise ValueError(f"a column has more than {self.MOST_CATEGORIES} categories to encode")
-        X = X.astype({name: object if name in text else np.float64 for name in X}).fillna("missing")
-        encoder = ColumnTransformer([("text", OneHotEncoder(handle_unknown="ignore"), text)], remainder="passthrough")
-        steps = [("encode", encoder)] * bool(text) + [("boost", GradientBoostingClassifier(random_state=0))]
+        X = X.astype({name: object if name in text else np.float64 for name in X})
+        X = X.fillna(dict.fromkeys(text, "missing"))
+        gaps = [name for name in X if X[name].isna().any()]
+        parts = [("text", OneHotEncoder(handle_unknown="ignore"), text), ("gaps", SimpleImputer(), gaps)]
+        encoder = ColumnTransformer([part for part in parts if part[2]], remainder="passthrough")
+        steps = [("encode", encoder)] * bool(text or gaps) + [("boost", GradientBoostingClassifier(random_state=0))]
         types = {n: orbital.types.StringColumnType() if n in text else orbital.types.DoubleColumnType() for n in X}
         self.parsed = orbital.parse_pipeline(Pipeline(steps).fit(X[:20_000], y[:20_000]), types)
 
     def sql(self, table, engine):
         import orbital
 
-        projection = orbital.ResultsProjection(["output_probability.1"])
-        inner = orbital.export_sql(table, self.parsed, dialect=engine, projection=projection)
+        inner = orbital.export_sql(table, self.parsed, dialect=engine)
         mark = "`" if engine in ("mysql", "spark") else '"'
         return f"SELECT {mark}output_probability.1{mark} AS p FROM ({inner}) o"

@@ -33,6 +33,8 @@ def execute(engine, connection, sql):
     """A statement whose rows are not wanted."""
     if engine == "spark":
         connection.sql(sql).collect()
+    elif engine in ("duckdb", "sqlite"):
+        connection.execute(sql).fetchall()
     elif engine in ("clickhouse", "mysql"):
         connection.query(sql)
     else:

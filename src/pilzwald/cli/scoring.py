@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import pilzwald
-from pilzwald.cli.options import Data, DateOrder, Decimal, Keep, ModelFile, Output
+from pilzwald.cli.options import Data, DateOrder, Decimal, Keep, ModelFile
 from pilzwald.cli.output import check_output, say, write_table, write_text
 
 

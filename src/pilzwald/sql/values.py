@@ -16,8 +16,9 @@ def value_sql(feature: Feature, column: str, dialect: Dialect) -> str:
             for flag, spellings in FLAG_SPELLINGS.items()
             for spelling in spellings
         )
+        arms += f" WHEN {dialect.category(NAN_AS_TEXT)} THEN NULL"
         other = f"CASE WHEN {column} IS NOT NULL THEN {dialect.category('other')} END"
-        return f"CASE {spelling_sql(column, dialect)} {arms} WHEN {dialect.category(NAN_AS_TEXT)} THEN NULL ELSE {other} END"
+        return f"CASE {spelling_sql(column, dialect)} {arms} ELSE {other} END"
     if feature.kind.temporal:
         return seconds_sql(feature.kind, column, dialect)
     # Some engines hash -0.0 apart from 0.0, and the sum turns it into that.
