@@ -34,6 +34,8 @@ class Limits(NamedTuple):
     damping: float  # Added to a cell's curvature, which draws small cells towards 0.
     cell_price: float  # What a cut must gain for each cell that it splits.
     category_price: float  # What a cut on categories must gain for each of them.
+    wide_price: float
+    wide_bar: float
 
 
 class Stepping(NamedTuple):
@@ -76,6 +78,8 @@ def make_plan(n_rows: int, n_features: int, n_classes: int, settings: Settings) 
             damping=T("slam", 2.0),
             cell_price=T("pen", 0.3),
             category_price=T("catpen", 0.4),
+            wide_price=float(T("wp", 0.7)),
+            wide_bar=float(T("wb", 1.3)),
         ),
         Stepping(
             rate=min(

@@ -40,12 +40,13 @@ def sample_noise(sample: Sample) -> float:
 def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) -> float:
     """Fill `steps` from each code's error and curvature. Returns the price of cutting in that order."""
     leans = np.empty(len(steps))
-    seen, thin = 0, 0.0
+    seen, spread, chance = 0, 0.0, 0.0
     for code in range(len(steps)):
         leans[code] = sums[code, 0] / (sums[code, 1] + 5 * noise)
         if sums[code, 1] > 0:
             seen += 1
-            thin += 1 / (1 + sums[code, 1] / noise)
+            spread += sums[code, 0] ** 2 / (sums[code, 1] + noise)
+            chance += noise * sums[code, 1] / (sums[code, 1] + noise)
     order = rising_order(leans)
     step = 0
     for place in range(len(steps)):
@@ -53,9 +54,10 @@ def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) ->
         if place and leans[order[place]] != leans[order[place - 1]]:
             step = place * min(len(steps), limits.steps) // len(steps)
         steps[order[place]] = step
-    # By chance alone, the best cut of many categories gains 0.64 for each, and more if they hold a row or two.
-    each = limits.category_price if len(steps) <= MANY_CODES else 0.7 + 0.4 * thin / max(seen, 1)
-    return each * max(seen - 2, 0) * noise
+    if len(steps) <= MANY_CODES:
+        return limits.category_price * max(seen - 2, 0) * noise
+    # The rows that order many categories also set the points, so the order must be clearly more than chance.
+    return limits.wide_price * chance if spread > limits.wide_bar * chance else np.inf
 
 
 @kernel
