@@ -8,6 +8,7 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, encode_table, with_names
 from pilzwald.data.labels import NO_LABEL, read_labels, read_weights, renumber
+from pilzwald.data.leaks import find_leaks
 from pilzwald.data.table import Labelled
 from pilzwald.data.training_set import IS_ID, TrainingSet, encode_features
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
@@ -41,17 +42,25 @@ def fit_forest(
     with Threads(settings.n_jobs) as threads:
         n_ranges = grid_ranges(len(labels), settings)
         features, codes, left_out = encode_features(table, names, own_kinds, rows, weights, n_ranges, threads)
-        _warn(left_out, bool(features))
         data = TrainingSet(features, codes, labels, weights, len(classes))
+        leaks = find_leaks(data)
+        _warn(left_out, leaks, bool(features))
         held = None if validation is None else _encode_like(data, validation, classes, columns)
         grow = grow_classic if settings.method == "classic" else grow_boosted
         grown = grow(data, held, settings, threads, progress) if features else prior_only(data.prior)
 
-    left_out = dropped | left_out
-    summary = Summary(class_rows, table.n_rows - n_labelled, n_labelled - len(labels), left_out, grown.quality)
-    stored = settings.model_dump(exclude={"n_jobs"}, exclude_none=True)
+    unused_rows = table.n_rows - n_labelled, n_labelled - len(labels)
     return Forest(
-        target.name, tuple(classes), columns, features, grown.trees, grown.intercepts, grown.scale, stored, summary
+        target=target.name,
+        classes=tuple(classes),
+        columns=columns,
+        features=features,
+        trees=grown.trees,
+        intercepts=grown.intercepts,
+        scale=grown.scale,
+        settings=settings.model_dump(exclude={"n_jobs"}, exclude_none=True),
+        summary=Summary(class_rows, *unused_rows, dropped | left_out, grown.quality, leaks),
+        spreads=grown.spreads,
     )
 
 
@@ -100,9 +109,12 @@ def _kind(name: str) -> Kind:
         raise PilzwaldError(f'There is no kind of column "{name}". {closest(str(name), Kind)}') from None
 
 
-def _warn(left_out: dict[str, str], any_feature: bool) -> None:
+def _warn(left_out: dict[str, str], leaks: dict[str, float], any_feature: bool) -> None:
     if ids := [f'"{name}"' for name, reason in left_out.items() if reason == IS_ID]:
         message = f'Left out {", ".join(ids)} as {IS_ID}. To learn from such a column, give it the kind "text".'
+        warnings.warn(message, PilzwaldWarning, stacklevel=4)
+    for name, share in leaks.items():
+        message = f'Likely leak: "{name}" alone gives {share:.0%} of the labels. Pass drop="{name}" if it is not known in advance.'
         warnings.warn(message, PilzwaldWarning, stacklevel=4)
     if not any_feature:
         message = "No column can be learnt from, so every row gets each class's share of the training rows."

@@ -40,7 +40,7 @@ def train(
     chosen = (read_settings(settings) if settings else {}) | {k: v for k, v in flags.items() if v is not None}
     Settings.of(chosen)  # So that no key of the file can pass for another argument.
     with _progress() as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Left out")  # The summary says it.
+        warnings.filterwarnings("ignore", "Left out|Likely leak")  # The summary says it.
         model = pilzwald.train(
             data,
             target,

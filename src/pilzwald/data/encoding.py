@@ -7,6 +7,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
+from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.table import Column, Table
 from pilzwald.data.values import read_categories, read_ordered
 from pilzwald.errors import PilzwaldError
@@ -27,7 +28,10 @@ class Encoder:
 
     def encode(self, column: Column, out: Array) -> None:
         if self.feature.kind.categorical:
-            self.encode_categories(*read_categories(column, self.feature.kind), out)
+            places, listed = read_categories(column, self.feature.kind)
+            if not column.table.typed:
+                warn_of_lookalikes(column, listed, self._codes)
+            self.encode_categories(places, listed, out)
         else:
             self.encode_ordered(read_ordered(column, self.feature.kind), out)
 

@@ -15,7 +15,7 @@ from pilzwald.growing.binning import Layout
 from pilzwald.growing.calibration import prior_intercepts
 from pilzwald.growing.ensemble import Ensemble
 from pilzwald.growing.finding import Cutting, Finder
-from pilzwald.growing.outcome import Grown, Progress, prior_only, whole_intercepts
+from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
 from pilzwald.growing.plan import TUNE, Plan, make_plan
 from pilzwald.growing.sampling import hold_back
 from pilzwald.growing.stopping import Judge
@@ -49,11 +49,17 @@ def grow_boosted(
     rounds = _find_tables(data, ensemble, judge, plan, rng, progress)
     del ensemble, both
 
-    trees = _set_points(rounds, ensemble_of(data, weights), scored_classes(data.n_classes))
+    ensemble = ensemble_of(data, weights)
+    trees = _set_points(rounds, ensemble, scored_classes(data.n_classes))
+    points = np.rint(np.log(ensemble.odds[:, spread_rows(data.n_rows)]) / scale).astype(np.int32)
     if settings.n_trees is None:
         trees = [tree for tree in trees if tree.points.any()]
     quality = judge.quality(data.prior)
-    return Grown(tuple(trees), intercepts, scale, quality) if trees else prior_only(data.prior, quality)
+    return (
+        Grown(tuple(trees), intercepts, scale, quality, spreads_of(points))
+        if trees
+        else prior_only(data.prior, quality)
+    )
 
 
 def _held_share(data: TrainingSet) -> float:

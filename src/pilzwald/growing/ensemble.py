@@ -35,7 +35,7 @@ class Step(NamedTuple):
             return Tree(target, (), self.points, t, u)
         of_code = self.cutting.of_code.tobytes()
         bins = tuple(Bins(feature, size, of_code[a:b]) for feature, size, a, b in self.cutting.axes.tolist())
-        names = numbered(len(t) - 1) + (RESIDUAL,) if self.residual else numbered(len(t))
+        names = (*numbered(len(t) - 1), RESIDUAL) if self.residual else numbered(len(t))
         node = Node(bins, self.branches, np.arange(-1, -1 - len(t), -1, np.int32), names)
         return Tree(target, (node,), self.points, t, u, counts)
 

@@ -96,6 +96,7 @@ class Finder:
         self._uses = np.zeros(len(codes))
         self._proposal = NO_PROPOSAL  # Rows of (feature, code).
         self._costly_in_use = False
+        self._limits = plan.limits
 
     def prepare(self, round_: int, stalled: bool, seed: int) -> None:
         """Choose the features and the proposal for this round's searches."""
@@ -106,7 +107,10 @@ class Finder:
         if round_ == 0 or len(self.codes) > MOST_FEATURES:
             self._cheap = self._features[~self._costly[self._features]]
         # Ordering many categories takes a pass over all rows, so they rest while they are of no use.
-        self._costly_in_use |= stalled or round_ % 8 == 0 or not len(self._cheap)
+        self._costly_in_use |= stalled or round_ % 4 == 0 or not len(self._cheap)
+        # At first they may only stand in for other columns, which would do the same without the noise.
+        early = round_ < 4 and not stalled and len(self._cheap) > 0
+        self._limits = self.plan.limits._replace(wide_bar=2.5) if early else self.plan.limits
 
     def find(self, turn: int, seed: int) -> Cutting:
         with_costly = self._costly_in_use and (turn == 0 or not len(self._cheap))
@@ -114,7 +118,7 @@ class Finder:
         if len(proposal):
             features = np.union1d(features, proposal[:, 0])
             proposal = np.column_stack([features.searchsorted(proposal[:, 0]), proposal[:, 1]])
-        return self._find(features, self.plan.limits, proposal, seed)
+        return self._find(features, self._limits, proposal, seed)
 
     def learn(self, found: list[Cutting]) -> None:
         """Take note of a round's tables."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.growing.calibration import prior_intercepts
-from pilzwald.model.forest import Quality
+from pilzwald.model.forest import Quality, Spread
 from pilzwald.model.tree import Tree
 
 # Called with the trees grown so far, and their final number if that is known.
@@ -19,6 +19,22 @@ class Grown(NamedTuple):
     intercepts: tuple[int, ...]
     scale: float
     quality: Quality | None
+    spreads: tuple[Spread, ...] = ()
+
+
+def spread_rows(n_rows: int) -> slice:
+    """Rows from all over the table, enough to show how points are spread."""
+    return slice(None, None, -(-n_rows // 10_000))
+
+
+def spreads_of(points: Array) -> tuple[Spread, ...]:
+    """For `points[score, row]`: counts between deciles."""
+    spreads = []
+    for own in np.sort(points, axis=1):
+        edges = np.unique(own[np.arange(1, 10) * len(own) // 10])
+        counts = np.diff(own.searchsorted(edges, "right"), prepend=0, append=len(own))
+        spreads.append(Spread(tuple(edges.tolist()), tuple(counts.tolist())))
+    return tuple(spreads)
 
 
 def whole_intercepts(intercepts: Array, scale: float) -> tuple[int, ...]:

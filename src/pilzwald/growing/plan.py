@@ -66,7 +66,7 @@ def make_plan(n_rows: int, n_features: int, n_classes: int, settings: Settings) 
     T = TUNE.get
     # More rows bear larger tables and longer steps. 0 at 2,000 rows and below, 1 at 200,000 and above.
     size = min(1.0, max(0.0, math.log10(n_rows / 2000) / 2))
-    sample_rows = min(n_rows * T("fr", 0.35), T("ns", 32) * math.sqrt(n_rows), 60_000) * effort.sample
+    sample_rows = min(n_rows * T("fr", 0.35), T("ns", 80) * math.sqrt(n_rows), 60_000) * effort.sample
     sample_rows = max(sample_rows, 200) if settings.max_eval_fit is None else 2 * settings.max_eval_fit
     by_diff = settings.spore_diff is not None
     return Plan(
@@ -78,8 +78,8 @@ def make_plan(n_rows: int, n_features: int, n_classes: int, settings: Settings) 
             damping=T("slam", 2.0),
             cell_price=T("pen", 0.3),
             category_price=T("catpen", 0.4),
-            wide_price=float(T("wp", 0.7)),
-            wide_bar=float(T("wb", 1.3)),
+            wide_price=float(T("wp", 0.6)),
+            wide_bar=float(T("wb", 1.2)),
         ),
         Stepping(
             rate=min(

@@ -13,9 +13,10 @@ LONGEST_STEP = 5.0  # In log-odds. Newton's step is far too long for a rare clas
 
 @kernel
 def take_step(table: Array, noise: float, stepping: Stepping) -> tuple[Array, Array, bool, Array, float]:
-    """Each cell's branch, each branch's points, whether the last is a residual, each cell's factor on the odds, and all mistakes.
+    """Merge the cells of a table from `tally`. Those without rows form the residual, which has 0 points.
 
-    `table` is from `tally`. Cells without rows form the residual, which has 0 points.
+    Returns each cell's branch, each branch's points, whether the last branch is a residual, each
+    cell's factor on the odds, and the sum of all errors' sizes.
     """
     observed, errors, curvatures = np.empty(len(table), np.int64), np.empty(len(table)), np.empty(len(table))
     n, m = np.empty(len(table)), np.empty(len(table))

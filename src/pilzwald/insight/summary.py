@@ -1,9 +1,16 @@
 """What training read, left out and reached, in a few lines."""
 
+import shlex
+
 from pilzwald.insight.words import text_words
 from pilzwald.model.forest import Forest, label_text
 
 MOST_LISTED = 20
+
+
+def leak_words(name: str, share: float) -> str:
+    flag = f"--drop {shlex.quote(name) if name.isprintable() else text_words(name)}"
+    return f"{text_words(name)}  alone gives {share:.0%} of the labels; {flag} if it is not known in advance"
 
 
 def summary_lines(forest: Forest, n_rules: int) -> list[str]:
@@ -29,6 +36,7 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
             lines.append(f"Left out     {count:,} row{'s' * (count != 1)} {reason}")
     width = max(map(len, summary.left_out), default=0)
     lines += [f"Left out     {text_words(name):<{width}}  {reason}" for name, reason in summary.left_out.items()]
+    lines += [f"Likely leak  {leak_words(name, share)}" for name, share in summary.leaks.items()]
     size = f"{n_rules:,} rules in {len(forest.trees):,} trees."
     if (seen := summary.quality) is None:
         return [*lines, f"{size} No rows were held back to judge it."]

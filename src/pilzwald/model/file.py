@@ -32,6 +32,8 @@ def to_json(forest: Forest) -> bytes:
         "features": [_feature_record(feature) for feature in forest.features],
         "bins": [_bins_record(bins, forest.features[bins.feature]) for bins in forest.all_bins],
         "trees": [_tree_record(tree, numbers) for tree in forest.trees],
+        "spreads": [dataclasses.asdict(spread) for spread in forest.spreads],
+        "cutoff": forest.cutoff and dataclasses.asdict(forest.cutoff),
     }
     document["checksum"] = checksum(document)
     lines = ",\n".join(f'"{key}":{_compact(value)}' for key, value in document.items())
@@ -101,6 +103,7 @@ def _tree_record(tree: Tree, numbers: dict[Bins, int]) -> dict[str, Any]:
         "points": tree.points.tolist(),
         "t": _short(tree.t),
         "u": _short(tree.u),
+        **({} if tree.table is None else {"table": [_short(side) for side in tree.table]}),
     }
 
 
@@ -124,6 +127,8 @@ def _forest(record: ModelRecord) -> Forest:
         scale=record.scale,
         settings=record.settings,
         summary=record.summary,
+        spreads=tuple(record.spreads),
+        cutoff=record.cutoff,
     )
 
 
@@ -148,4 +153,5 @@ def _tree(record: TreeRecord, all_bins: list[Bins]) -> Tree:
         )
         for node in record.nodes
     )
-    return Tree(record.target, nodes, np.array(record.points, np.int32), np.array(record.t), np.array(record.u))
+    table = np.array(record.table) if record.table else None
+    return Tree(record.target, nodes, np.array(record.points, np.int32), np.array(record.t), np.array(record.u), table)

@@ -6,7 +6,7 @@ more classes have one each, for a softmax. The prediction is decided on the whol
 goes to the first class.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,27 @@ class Summary:
     rows_without_weight: int
     left_out: dict[str, str]  # column -> reason
     quality: Quality | None
+    leaks: dict[str, float] = field(default_factory=dict)  # column -> the share of labels that it gives alone
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How one class's points lay over training rows: `counts[i]` had `edges[i - 1] < points <= edges[i]`."""
+
+    edges: tuple[int, ...]
+    counts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """A row is flagged if class number `target` leads the best other class by at least `lead` points.
+
+    With two classes, the second leads by its points and the first by their negative.
+    """
+
+    target: int
+    lead: int
+    chosen_by: str  # For people.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +67,8 @@ class Forest:
     scale: float
     settings: dict[str, Any]
     summary: Summary
+    spreads: tuple[Spread, ...] = ()  # One for each score, if there are trees.
+    cutoff: Cutoff | None = None
 
     @property
     def scored_classes(self) -> range:

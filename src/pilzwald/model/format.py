@@ -5,12 +5,13 @@ is held to its range here.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from pilzwald.model.forest import Summary, scored_classes
+from pilzwald.model.forest import Cutoff, Spread, Summary, scored_classes
 from pilzwald.model.schema import FLAG_SPELLINGS, MAX_CATEGORIES, Category, Kind, Label
 from pilzwald.settings import MAX_CELLS
 
@@ -29,7 +30,7 @@ def _require(holds: bool, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _rising(values: list[float]) -> bool:
+def _rising(values: Sequence[float]) -> bool:
     return all(low < high for low, high in pairwise(values))
 
 
@@ -101,10 +102,13 @@ class TreeRecord(_Record):
     points: list[Whole] = Field(min_length=1)
     t: list[Weight]
     u: list[Weight]
+    table: list[list[Weight]] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _require(len(self.points) == len(self.t) == len(self.u), "spores lack their counts")
+        shape = [len(self.nodes[0].cells)] * 2 if len(self.nodes) == 1 else []
+        _require(not self.table or list(map(len, self.table)) == shape, "not two counts for each cell")
         reached = [0 if self.nodes else ~0] + [child for node in self.nodes for child in node.children]
         _require(sorted(reached) == list(range(-len(self.points), len(self.nodes))), "branches do not form a tree")
         depths = [1] * len(self.nodes)
@@ -131,6 +135,8 @@ class ModelRecord(_Record):
     features: list[FeatureRecord]
     bins: list[BinsRecord]
     trees: list[TreeRecord]
+    spreads: list[Spread] = []
+    cutoff: Cutoff | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -145,6 +151,16 @@ class ModelRecord(_Record):
             bins.check(self.features[bins.feature])
         scored = scored_classes(len(self.classes))
         _require(len(self.intercepts) == len(scored), "not one intercept for each score")
+        _require(len(self.spreads) in (0, len(scored)), "not one spread for each score")
+        for spread in self.spreads:
+            in_range = all(abs(edge) <= MAX_POINTS for edge in spread.edges) and all(
+                0 <= n < 2**62 for n in spread.counts
+            )
+            in_step = _rising(spread.edges) and len(spread.counts) == len(spread.edges) + 1
+            _require(in_range and in_step and any(spread.counts), "a spread's edges and counts do not match")
+        if self.cutoff:
+            _require(0 <= self.cutoff.target < len(self.classes), "a cut-off for a class that does not exist")
+            _require(abs(self.cutoff.lead) <= MAX_POINTS, "a cut-off out of range")
         reach = dict(zip(scored, map(abs, self.intercepts), strict=True))
         for tree in self.trees:
             _require(tree.target in scored, "a tree for a class that has no score")
