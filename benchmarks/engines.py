@@ -120,6 +120,8 @@ def time_query(engine, connection, sql, expected, cap):
 
 def measure(engine, cases, arguments):
     with started(engine) as (connection, _, folder):
+        if engine == "clickhouse":  # LightGBM's query can be longer than the default allows.
+            execute(engine, connection, get_dialect(engine).more_bytes.format(1 << 24))
         for number, case in enumerate(cases):
             case.load(engine, connection, folder)
             if number == 0:  # So that no learner pays for the engine's start.
@@ -171,7 +173,7 @@ def main():
     parser.add_argument("--tables", nargs="+", help="only these tables")
     parser.add_argument("--rows", type=int, default=300_000)
     parser.add_argument("--method", default="boosted")
-    parser.add_argument("--cap", type=int, default=20, help="seconds after which a peer is stopped")
+    parser.add_argument("--cap", type=int, default=20, help="seconds after which a peer is stopped, once planned")
     parser.add_argument("--orbital", nargs="*", choices=SERVERS, default=["duckdb"], help="engines to run orbital on")
     parser.add_argument("--save", help="also write the times to this CSV file")
     arguments = parser.parse_args()
