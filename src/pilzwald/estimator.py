@@ -35,6 +35,8 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_nodes: int | None = None,
         spore_diff: float | None = None,
         neutral_faktor: float | None = None,
+        max_rules: int | None = None,
+        monotone: dict[str, int] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         drop: list[str] | None = None,
@@ -53,6 +55,8 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_nodes = max_nodes
         self.spore_diff = spore_diff
         self.neutral_faktor = neutral_faktor
+        self.max_rules = max_rules
+        self.monotone = monotone
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.drop = drop

@@ -58,6 +58,10 @@ class Settings(BaseModel):
     neutral_faktor: float | None = _setting(
         "Make three-way nodes: cells that lean less than this go to a neutral branch.", ge=0, le=1
     )
+    max_rules: int | None = _setting("Make the best model of at most so many rules, for people to read.", ge=1, le=1000)
+    monotone: dict[str, Literal[1, -1]] | None = _setting(
+        "Columns with which a two-class score may only rise (1) or only fall (-1)."
+    )
     random_state: int = Field(default=0, ge=0, lt=2**63, description="Seed. One seed gives one model file.")
     n_jobs: int | None = _setting("Threads; -1 or unset for all allowed cores. Never changes the model.")
 
@@ -85,6 +89,8 @@ class Settings(BaseModel):
     def _check_together(self) -> None:
         if self.n_jobs == 0:
             raise PilzwaldError("Setting n_jobs is 0, but should be a number of threads, or -1 for all.")
+        if self.monotone and self.method == "classic" and not self.max_rules:
+            raise PilzwaldError("Classic scores are counts, and cannot be monotone. Use method boosted, or max_rules.")
         cells = (self.whole("n_cat") + 1) ** self.whole("n_dims")
         if self.method == "classic" and cells > MAX_CELLS:
             raise PilzwaldError(

@@ -36,9 +36,13 @@ class Threads:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self.stopping.set()
         self._pool.shutdown(cancel_futures=True)
+        while isinstance(error, SystemError):  # What numba makes of a Ctrl-C while a kernel returns.
+            error = error.__cause__
+            if isinstance(error, KeyboardInterrupt):
+                raise error from None
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item], worth: bool = True) -> list[Result]:
         """`work` on each item, in order. Pass `worth=False` for jobs too short to hand over."""

@@ -14,8 +14,9 @@ from pilzwald.data.training_set import IS_ID, TrainingSet, encode_features
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.growing.boosted import grow_boosted
 from pilzwald.growing.classic import grow_classic
-from pilzwald.growing.outcome import Progress, prior_only
+from pilzwald.growing.outcome import Grown, Progress, prior_only
 from pilzwald.growing.plan import grid_ranges
+from pilzwald.growing.small import grow_small
 from pilzwald.model.forest import Forest, Summary
 from pilzwald.model.schema import Kind, Label
 from pilzwald.settings import Settings
@@ -39,6 +40,9 @@ def fit_forest(
     dropped = {table.own_name(name): "dropped on request" for name in drop}
     own_kinds = {table.own_name(name): _kind(kind) for name, kind in kinds.items()}
     names = [name for name in columns if name not in dropped]
+    if settings.monotone:
+        monotone = {table.own_name(name): direction for name, direction in settings.monotone.items()}
+        settings = settings.model_copy(update={"monotone": monotone})
     with Threads(settings.n_jobs) as threads:
         n_ranges = grid_ranges(len(labels), settings)
         features, codes, left_out = encode_features(table, names, own_kinds, rows, weights, n_ranges, threads)
@@ -46,8 +50,7 @@ def fit_forest(
         leaks = find_leaks(data)
         _warn(left_out, leaks, bool(features))
         held = None if validation is None else _encode_like(data, validation, classes, columns)
-        grow = grow_classic if settings.method == "classic" else grow_boosted
-        grown = grow(data, held, settings, threads, progress) if features else prior_only(data.prior)
+        grown = _grow(data, held, settings, threads, progress)
 
     unused_rows = table.n_rows - n_labelled, n_labelled - len(labels)
     return Forest(
@@ -62,6 +65,27 @@ def fit_forest(
         summary=Summary(class_rows, *unused_rows, dropped | left_out, grown.quality, leaks),
         spreads=grown.spreads,
     )
+
+
+def _grow(
+    data: TrainingSet, held: TrainingSet | None, settings: Settings, threads: Threads, progress: Progress
+) -> Grown:
+    if not data.features:
+        return prior_only(data.prior)
+    if settings.monotone:
+        _check_monotone(data, settings.monotone)
+    method = grow_classic if settings.method == "classic" else grow_boosted
+    if settings.max_rules:
+        return grow_small(data, held, settings, lambda rows: method(rows, None, settings, threads, progress), progress)
+    return method(data, held, settings, threads, progress)
+
+
+def _check_monotone(data: TrainingSet, monotone: Mapping[str, int]) -> None:
+    if data.n_classes > 2:
+        raise PilzwaldError(f"monotone needs two classes, and the target has {data.n_classes}.")
+    for feature in data.features:
+        if feature.name in monotone and feature.kind in (Kind.TEXT, Kind.CODE):
+            raise PilzwaldError(f'"{feature.name}" holds categories, which have no order, so it cannot be monotone.')
 
 
 def _usable_rows(given: Labelled) -> tuple[Array | None, Array, list[Label], Array | None, int]:
@@ -114,8 +138,8 @@ def _warn(left_out: dict[str, str], leaks: dict[str, float], any_feature: bool) 
         message = f'Left out {", ".join(ids)} as {IS_ID}. To learn from such a column, give it the kind "text".'
         warnings.warn(message, PilzwaldWarning, stacklevel=4)
     for name, share in leaks.items():
-        message = f'Likely leak: "{name}" alone gives {share:.0%} of the labels. Pass drop="{name}" if it is not known in advance.'
-        warnings.warn(message, PilzwaldWarning, stacklevel=4)
+        message = f'Likely leak: "{name}" alone gives {share:.0%} of the labels.'
+        warnings.warn(f'{message} Pass drop="{name}" if it is not known in advance.', PilzwaldWarning, stacklevel=4)
     if not any_feature:
         message = "No column can be learnt from, so every row gets each class's share of the training rows."
         warnings.warn(message, PilzwaldWarning, stacklevel=4)

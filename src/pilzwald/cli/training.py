@@ -30,6 +30,10 @@ def train(
     kind: Annotated[
         list[str] | None, Option(metavar="COLUMN=KIND", help=f"Read a column as {', '.join(Kind)}. May be repeated.")
     ] = None,
+    monotone: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=1|-1", help=f"{Settings.model_fields['monotone'].description} May be repeated."),
+    ] = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
     settings: Annotated[Path | None, Option(help="A TOML or JSON file of settings. Flags overrule it.")] = None,
@@ -37,6 +41,9 @@ def train(
 ) -> None:
     """Train a model on a table, and save it."""
     check_output(output, data, settings, validation)
+    if monotone:
+        pairs = _pairs(monotone, "--monotone takes COLUMN=1 or COLUMN=-1")
+        flags["monotone"] = {column: {"1": 1, "+1": 1, "-1": -1}.get(way, way) for column, way in pairs.items()}
     chosen = (read_settings(settings) if settings else {}) | {k: v for k, v in flags.items() if v is not None}
     Settings.of(chosen)  # So that no key of the file can pass for another argument.
     with _progress() as progress, warnings.catch_warnings():
@@ -47,7 +54,7 @@ def train(
             sample_weight=weight,
             validation=validation,
             drop=drop or (),
-            kinds=dict(map(_column_and_kind, kind or ())),
+            kinds=_pairs(kind or [], "--kind takes COLUMN=KIND, such as zip=code"),
             decimal=decimal,
             date_order=date_order,
             progress=progress,
@@ -57,11 +64,11 @@ def train(
     say(f"{model.summary()}\nSaved {output}.")
 
 
-def _column_and_kind(text: str) -> tuple[str, str]:
-    column, _, kind = text.rpartition("=")
-    if not column:
-        raise PilzwaldError(f'--kind takes COLUMN=KIND, such as zip=code, not "{text}".')
-    return column, kind
+def _pairs(texts: list[str], usage: str) -> dict[str, str]:
+    for text in texts:
+        if not text.rpartition("=")[0]:
+            raise PilzwaldError(f'{usage}, not "{text}".')
+    return {column: value for column, _, value in (text.rpartition("=") for text in texts)}
 
 
 @contextmanager
@@ -81,6 +88,8 @@ def _progress() -> Iterator[Callable[[int, int | None], None] | None]:
 
 def _setting_flags() -> Iterator[inspect.Parameter]:
     for name, field in Settings.model_fields.items():
+        if name in inspect.signature(train).parameters:
+            continue
         defaults = [f"{method}: {own[name]}" for method, own in METHOD_DEFAULTS.items() if name in own]
         shown = ", ".join(defaults) if field.default is None else str(field.default)
         option = Option(help=f"{field.description}" + (f"  [default: {shown}]" if shown else ""), show_default=False)

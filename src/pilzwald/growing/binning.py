@@ -5,7 +5,7 @@ are then an AND of bitsets, and their number a popcount.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, Self
 
@@ -23,14 +23,16 @@ class Layout(NamedTuple):
     categorical: Array  # [feature]
     has_missing: Array  # [feature]
     middle: Array  # [feature] the code of the median row
+    directions: Array  # [feature] 1 if the score may only rise with it, -1 if only fall, else 0
 
     @classmethod
-    def of(cls, features: Sequence[Feature]) -> Self:
+    def of(cls, features: Sequence[Feature], monotone: Mapping[str, int] | None = None) -> Self:
         return cls(
             np.cumsum([0, *(feature.n_codes for feature in features)]),
             np.array([feature.kind.categorical for feature in features], bool),
             np.array([feature.counts[MISSING] > 0 for feature in features], bool),
             np.array([_middle_code(feature.counts) for feature in features]),
+            np.array([(monotone or {}).get(feature.name, 0) for feature in features], np.int64),
         )
 
 

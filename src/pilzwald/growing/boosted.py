@@ -17,7 +17,7 @@ from pilzwald.growing.ensemble import Ensemble
 from pilzwald.growing.finding import Cutting, Finder
 from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
 from pilzwald.growing.plan import TUNE, Plan, make_plan
-from pilzwald.growing.sampling import hold_back
+from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.growing.stopping import Judge
 from pilzwald.model.forest import scored_classes
 from pilzwald.model.tree import Tree
@@ -30,22 +30,24 @@ Round = list[list[Cutting]]  # [score][turn]
 def grow_boosted(
     data: TrainingSet, validation: TrainingSet | None, settings: Settings, threads: Threads, progress: Progress
 ) -> Grown:
-    plan = make_plan(data.n_rows, len(data.features), data.n_classes, settings)
+    plan = make_plan(data, settings)
     rng = np.random.default_rng(settings.random_state)
     scale = plan.stepping.scale
     intercepts = whole_intercepts(prior_intercepts(data.prior), scale)
     weights = np.ones(data.n_rows, np.float32) if data.weights is None else data.weights.astype(np.float32)
 
+    layout = Layout.of(data.features, settings.monotone)
+
     def ensemble_of(rows: TrainingSet, own_weights: Array) -> Ensemble:
-        return Ensemble(rows, own_weights, np.array(intercepts) * scale, plan.stepping, threads)
+        return Ensemble(rows, layout, own_weights, np.array(intercepts) * scale, plan.stepping, threads)
 
     if validation:
         both, held = data.joined(validation), np.arange(data.n_rows + validation.n_rows) >= data.n_rows
         ensemble = ensemble_of(both, np.append(weights, np.zeros(validation.n_rows, np.float32)))
     else:
-        both, held = data, hold_back(data.labels, _held_share(data), rng)
+        both, held = data, hold_back(data.labels, held_share(data), rng)
         ensemble = ensemble_of(data, weights * ~held)
-    judge = Judge(both, np.flatnonzero(held), ensemble.odds, plan.price, settings.n_trees)
+    judge = Judge(both, np.flatnonzero(held), ensemble.odds, plan, settings.n_trees)
     rounds = _find_tables(data, ensemble, judge, plan, rng, progress)
     del ensemble, both
 
@@ -62,16 +64,10 @@ def grow_boosted(
     )
 
 
-def _held_share(data: TrainingSet) -> float:
-    """An eighth of the rows; more of a tiny table, and less where that leaves plenty of each class."""
-    plenty = max(25_000 / data.n_rows, 1000 / (data.n_rows * data.prior.min()))
-    return min(plenty, max(TUNE.get("hold", 0.125), min(0.25, 150 / data.n_rows)))
-
-
 def _find_tables(
     data: TrainingSet, ensemble: Ensemble, judge: Judge, plan: Plan, rng: np.random.Generator, progress: Progress
 ) -> list[Round]:
-    layout, threads = Layout.of(data.features), ensemble.threads
+    layout, threads = ensemble.layout, ensemble.threads
     weight = ensemble.mean_weight * data.n_rows
     finders = [
         Finder(ensemble.codes, layout, plan, mistakes, 2 * share * (1 - share) * weight)

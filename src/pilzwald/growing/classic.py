@@ -10,7 +10,7 @@ from pilzwald.growing.binning import Layout
 from pilzwald.growing.calibration import calibrate
 from pilzwald.growing.classic_tree import Sides, TreeGrower
 from pilzwald.growing.outcome import Grown, Progress, spread_rows, spreads_of, whole_intercepts
-from pilzwald.growing.sampling import hold_back
+from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.model.forest import scored_classes
 from pilzwald.model.tree import Tree, spore_score
 from pilzwald.scoring.metrics import quality
@@ -20,15 +20,13 @@ from pilzwald.settings import Settings
 from pilzwald.threads import Threads
 
 POINTS_A_SCORE = 1000
-HELD_SHARE = 0.15
-MOST_HELD = 20_000
 USUAL_SLOPE = 3.0  # Of log-odds over mean scores; it stands where no row could be held back.
 
 
 def grow_classic(
     data: TrainingSet, validation: TrainingSet | None, settings: Settings, threads: Threads, progress: Progress
 ) -> Grown:
-    share = 0 if validation else min(HELD_SHARE, MOST_HELD / data.n_rows)
+    share = 0 if validation else held_share(data)
     held = hold_back(data.labels, share, np.random.default_rng(settings.random_state))
     trees = _grow_trees(data, ~held, settings, threads, progress)
 
@@ -42,7 +40,7 @@ def grow_classic(
 
     if not validation:
         trees = _also_counting(trees, adder, judges)  # They have judged the trees, and may now join the spores.
-    scale = float(f"{slope / points_a_mean:.6g}")
+    scale = float(f"{slope / points_a_mean:.3g}")
     bases = whole_intercepts(intercepts, scale)
     adder = Adder(trees, scored_classes(data.n_classes), range(len(data.features)))
     points = adder.totals(data.codes[:, spread_rows(data.n_rows)].copy()) + np.array(bases)[:, None]

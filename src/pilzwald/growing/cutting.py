@@ -48,15 +48,17 @@ def fill_histograms(
 
 
 @kernel
-def add_gains(histogram: Array, damping: float, gains: Array) -> None:
-    """For each cut, how much splitting this cell there lowers the loss."""
-    extra = np.float32(damping)
+def add_gains(histogram: Array, damping: float, directions: Array, gains: Array) -> None:
+    """For each cut, how much splitting this cell there lowers the loss; nothing if that goes against its direction."""
+    extra, zero = np.float32(damping), np.float32(0)
     error, curvature = np.float32(histogram[-1] >> 32), np.float32(np.int32(histogram[-1]))
-    whole = error * error / (curvature + extra)
+    whole = error * (error / (curvature + extra))
     for entry in range(len(gains)):
         left, low = np.float32(np.int32(histogram[entry] >> 32)), np.float32(np.int32(histogram[entry]))
-        right, high = error - left, curvature - low
-        gains[entry] += left * left / (low + extra) + right * right / (high + extra) - whole
+        right = error - left
+        left_step, right_step = left / (low + extra), right / (curvature - low + extra)
+        allowed = (right_step - left_step) * directions[entry] >= zero
+        gains[entry] += left * left_step + right * right_step - whole if allowed else zero
 
 
 @kernel
@@ -107,6 +109,10 @@ def choose_cuts(
     cuts, gained = np.empty((MOST_CUTS, 2), np.int64), np.zeros(MOST_CUTS)
     n_bins, n_cuts = np.ones(n_views, np.int64), 0
     gains, best, alone = np.empty(histograms.shape[1], np.float32), np.empty(n_views, np.float32), np.zeros(n_views)
+    directions = np.empty_like(gains)
+    for step in range(limits.steps):
+        for view in range(n_views):
+            directions[step * n_views + view] = views.directions[view]
     while n_cuts < MOST_CUTS:
         open_views = np.zeros(n_views, np.bool_)
         any_open = False
@@ -121,7 +127,7 @@ def choose_cuts(
             n_cells = split_cells(histograms, n_cells, steps, packed, cells, cuts[n_cuts - 1, 0], cuts[n_cuts - 1, 1])
         gains[:] = 0
         for cell in range(n_cells):
-            add_gains(histograms[cell], limits.damping * noise, gains)
+            add_gains(histograms[cell], limits.damping * noise, directions, gains)
         best[:] = 0
         for step in range(limits.steps):
             at_step = gains[step * n_views :]

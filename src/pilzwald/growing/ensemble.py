@@ -6,8 +6,10 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.training_set import TrainingSet
+from pilzwald.growing.binning import Layout
 from pilzwald.growing.finding import Cutting
-from pilzwald.growing.mistakes import WEIGHT, Mistakes, multiply_odds, route_and_tally
+from pilzwald.growing.mistakes import CURVATURE, WEIGHT, Mistakes, multiply_odds, route_and_tally
+from pilzwald.growing.monotone import bin_orders, monotone_points
 from pilzwald.growing.plan import Stepping
 from pilzwald.growing.stepping import take_step
 from pilzwald.model.forest import scored_classes
@@ -36,7 +38,7 @@ class Step(NamedTuple):
         of_code = self.cutting.of_code.tobytes()
         bins = tuple(Bins(feature, size, of_code[a:b]) for feature, size, a, b in self.cutting.axes.tolist())
         names = (*numbered(len(t) - 1), RESIDUAL) if self.residual else numbered(len(t))
-        node = Node(bins, self.branches, np.arange(-1, -1 - len(t), -1, np.int32), names)
+        node = Node(bins, self.branches, np.arange(-1, -1 - len(t), -1, dtype=np.int32), names)
         return Tree(target, (node,), self.points, t, u, counts)
 
 
@@ -44,9 +46,10 @@ class Ensemble:
     """Classes are counted as in `scored_classes`. Within a round, each class may be added to by one thread."""
 
     def __init__(
-        self, data: TrainingSet, weights: Array, intercepts: Array, stepping: Stepping, threads: Threads
+        self, data: TrainingSet, layout: Layout, weights: Array, intercepts: Array, stepping: Stepping, threads: Threads
     ) -> None:
-        self.codes, self.stepping, self.threads = data.codes, stepping, threads
+        self.codes, self.layout, self.stepping, self.threads = data.codes, layout, stepping, threads
+        self._monotone = bool(layout.directions.any())
         self.odds = np.repeat(np.exp(intercepts).astype(np.float32)[:, None], data.n_rows, axis=1)
         self.total = np.empty(data.n_rows if data.n_classes > 2 else 0, np.float32)
         self.mistakes = [
@@ -70,6 +73,12 @@ class Ensemble:
         table = sum(others, first)
         noise = max(cutting.noise, LEAST_NOISE * self.mean_weight)
         branches, points, residual, factors, wrong = take_step(table, noise, self.stepping)
+        if self._monotone and (orders := bin_orders(cutting.axes, cutting.of_code, self.layout)):
+            shape, masses = cutting.axes[:, 1], table[:, :, CURVATURE].sum(axis=1) + 1e-3 * noise
+            of_cell = monotone_points(points[branches].reshape(shape), masses.reshape(shape), orders).ravel()
+            points, residual = np.unique(of_cell), False
+            branches = points.searchsorted(of_cell).astype(np.int32)
+            factors = np.exp(of_cell * self.stepping.scale).astype(np.float32)
         self.threads.map(
             lambda span: multiply_odds(mistakes.odds[slice(*span)], cells[slice(*span)], factors), self._spans
         )

@@ -107,10 +107,10 @@ class Finder:
         if round_ == 0 or len(self.codes) > MOST_FEATURES:
             self._cheap = self._features[~self._costly[self._features]]
         # Ordering many categories takes a pass over all rows, so they rest while they are of no use.
-        self._costly_in_use |= stalled or round_ % 4 == 0 or not len(self._cheap)
-        # At first they may only stand in for other columns, which would do the same without the noise.
-        early = round_ < 4 and not stalled and len(self._cheap) > 0
-        self._limits = self.plan.limits._replace(wide_bar=2.5) if early else self.plan.limits
+        self._costly_in_use |= stalled or round_ % 8 == 0 or not len(self._cheap)
+        if stalled or not len(self._cheap):
+            # Until now many categories could have stood in for other columns, which do the same with less noise.
+            self._limits = self._limits._replace(wide_bar=1.2)
 
     def find(self, turn: int, seed: int) -> Cutting:
         with_costly = self._costly_in_use and (turn == 0 or not len(self._cheap))

@@ -95,10 +95,10 @@ def tally(mistakes: Mistakes, cells: Array, n_cells: int, start: int) -> Array:
         for i in range(len(own)):
             places[i] = ((own[i] * 2 + is_target[i]) * copies + (i & (copies - 1))) * 4
         for i in range(len(own)):
-            place = np.uint64(places[i])
-            sums[place] += wrong[i]
-            sums[place + np.uint64(CURVATURE)] += curved[i]
-            sums[place + np.uint64(WEIGHT)] += weights[i]
+            first_sum = np.uint64(places[i])
+            sums[first_sum] += wrong[i]
+            sums[first_sum + np.uint64(CURVATURE)] += curved[i]
+            sums[first_sum + np.uint64(WEIGHT)] += weights[i]
     table = np.zeros((n_cells, 2, 3))
     for place in range(n_cells * 2):
         for copy in range(copies):

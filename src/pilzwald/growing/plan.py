@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from pilzwald.data.training_set import TrainingSet
 from pilzwald.settings import Settings
 
 
@@ -36,6 +39,7 @@ class Limits(NamedTuple):
     category_price: float  # What a cut on categories must gain for each of them.
     wide_price: float
     wide_bar: float
+    jit: float
 
 
 class Stepping(NamedTuple):
@@ -61,29 +65,33 @@ class Plan:
 TUNE: dict[str, float] = {}
 
 
-def make_plan(n_rows: int, n_features: int, n_classes: int, settings: Settings) -> Plan:
+def make_plan(data: TrainingSet, settings: Settings) -> Plan:
+    n_rows, n_features, n_classes = data.n_rows, len(data.features), data.n_classes
     effort = EFFORTS[settings.whole("effort")]
     T = TUNE.get
     # More rows bear larger tables and longer steps. 0 at 2,000 rows and below, 1 at 200,000 and above.
-    size = min(1.0, max(0.0, math.log10(n_rows / 2000) / 2))
-    sample_rows = min(n_rows * T("fr", 0.35), T("ns", 80) * math.sqrt(n_rows), 60_000) * effort.sample
+    # What a tree can learn is limited by the smaller side, so a table with a rare class counts as a small one.
+    telling_rows = min(n_rows, 4 * np.sort(np.bincount(data.labels, minlength=2))[-2] + 1)
+    size = min(1.0, max(0.0, math.log10(telling_rows / 2000) / 2))
+    sample_rows = min(n_rows * T("fr", 0.4), T("ns", 80) * math.sqrt(n_rows), 60_000) * effort.sample
     sample_rows = max(sample_rows, 200) if settings.max_eval_fit is None else 2 * settings.max_eval_fit
     by_diff = settings.spore_diff is not None
     return Plan(
         Limits(
             n_dims=settings.whole("n_dims"),
             n_cat=settings.whole("n_cat"),
-            cells=int(T("cells", 64) * effort.cells * 2 ** (T("cs", 2) * size**2)),
+            cells=int(T("cells", 80) * effort.cells * 2 ** (T("cs", 1.7) * size**2)),
             steps=64 if sample_rows > T("b64", 4000) else 32,
             damping=T("slam", 2.0),
-            cell_price=T("pen", 0.3),
+            cell_price=T("pen", 0.2),
             category_price=T("catpen", 0.4),
             wide_price=float(T("wp", 0.6)),
-            wide_bar=float(T("wb", 1.2)),
+            jit=float(T("jit", 1)),
+            wide_bar=float(T("wb", 2.5)),
         ),
         Stepping(
             rate=min(
-                1.0, (T("r0", 0.2) + T("r1", 0.3) * size**2) * effort.rate * (T("mrate", 1) if n_classes > 2 else 1)
+                1.0, (T("r0", 0.16) + T("r1", 0.2) * size**2) * effort.rate * (T("mrate", 1) if n_classes > 2 else 1)
             ),
             scale=effort.scale,
             damping=T("lam", 1.5),

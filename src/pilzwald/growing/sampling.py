@@ -4,6 +4,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
+from pilzwald.data.training_set import TrainingSet
 
 
 @kernel
@@ -43,6 +44,12 @@ def sample_side(rows: Array, weights: Array, most: int, n_rep: int, seed: int) -
                 rows[i], rows[other] = rows[other], rows[i]
                 drawn[rep, i] = rows[i]
     return drawn
+
+
+def held_share(data: TrainingSet) -> float:
+    """An eighth of the rows; more of a tiny table, and less where that leaves plenty of each class."""
+    plenty = max(25_000, 1000 / data.prior.min()) / data.n_rows
+    return min(plenty, max(0.125, min(0.25, 150 / data.n_rows)))
 
 
 def hold_back(labels: Array, share: float, rng: np.random.Generator) -> Array:

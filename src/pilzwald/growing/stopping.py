@@ -1,10 +1,12 @@
 """Finding the number of trees, on rows that they do not learn from."""
 
+import math
+
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.training_set import TrainingSet
-from pilzwald.growing.plan import TUNE
+from pilzwald.growing.plan import TUNE, Plan
 from pilzwald.model.forest import Quality
 from pilzwald.scoring.metrics import quality
 
@@ -15,14 +17,15 @@ UNJUDGED_TREES = 20  # For a table so small that no row can be held back.
 class Judge:
     """Follows the held-back rows' log loss. Trees are counted for one class."""
 
-    def __init__(self, data: TrainingSet, held: Array, odds: Array, price: float, exact: int | None) -> None:
-        self._held, self._odds, self._price = held, odds, price
+    def __init__(self, data: TrainingSet, held: Array, odds: Array, plan: Plan, exact: int | None) -> None:
+        self._held, self._odds, self._price = held, odds, plan.price
+        self._half_patience = 4 * math.ceil(TUNE.get("pat", 0.4) / plan.stepping.rate)  # Whole rounds.
         self._labels = data.labels[held]
         self._weights = np.ones(len(held)) if data.weights is None else data.weights[held]
         self._shares = self._weights / self._weights.sum()
         self._own = self._labels.astype(np.intp) * len(held) + np.arange(len(held))
         self.exact = exact or (None if len(held) else UNJUDGED_TREES)
-        self.trees = self.best_trees = 0
+        self.trees = self.best_trees = self._since = 0
         self.stalled = False  # True for one round, shortly before giving up.
         self._best_odds, self._best_loss = self._look()
         self._first_loss = self._best_loss
@@ -34,7 +37,7 @@ class Judge:
     @property
     def _patience(self) -> int:
         """A multiple of every round's length."""
-        return int(TUNE.get("pat", 16)) + self.best_trees // 32 * 4
+        return 2 * self._half_patience + self.best_trees // 32 * 4
 
     def watch(self, new_trees: int) -> None:
         """Call this after each round."""
@@ -42,10 +45,12 @@ class Judge:
         odds, loss = self._look()
         # A share of the first loss joins the price, or a model that is all but perfect would grow for ever.
         price = self._price * loss + 2e-6 * self._first_loss
-        since = self.trees - self.best_trees
-        if self.exact or loss + price * since < self._best_loss:
-            self.best_trees, self._best_odds, self._best_loss = self.trees, odds, loss
-        self.stalled = self.trees - self.best_trees == 8
+        self._since += new_trees
+        if loss + price * self._since < self._best_loss:
+            self._since, self._best_loss = 0, loss
+        if self.exact or not self._since:
+            self.best_trees, self._best_odds = self.trees, odds
+        self.stalled = self._since == self._half_patience
 
     def quality(self, prior: Array) -> Quality | None:
         if not len(self._held):

@@ -24,6 +24,7 @@ class Views(NamedTuple):
     starts: Array  # [view + 1], into `step_of_code`
     step_of_code: Array
     prices: Array  # [view] what a first cut must gain, for the freedom that ordering took
+    directions: Array  # [view] 1 if later steps may not score less, -1 if not more, else 0
 
 
 @kernel
@@ -86,12 +87,13 @@ def make_views(
     starts = np.zeros(count + 1, np.int64)
     for view in range(count):
         starts[view + 1] = starts[view] + layout.starts[own[view] + 1] - layout.starts[own[view]]
-    views = Views(own[:count], starts, np.empty(starts[-1], np.uint8), np.zeros(count))
+    views = Views(own[:count], starts, np.empty(starts[-1], np.uint8), np.zeros(count), np.zeros(count, np.float32))
     noise = sample_noise(sample)
     for view, feature in enumerate(views.features):
         steps, column = views.step_of_code[starts[view] : starts[view + 1]], codes[feature]
+        views.directions[view] = layout.directions[feature]
         if not layout.categorical[feature]:
-            order_values(steps, limits.steps, uniform(seed, view), view >= len(features))
+            order_values(steps, limits.steps, uniform(seed, view) * limits.jit, view >= len(features))
             if not layout.has_missing[feature]:
                 steps[MISSING] = steps[layout.middle[feature]]
             continue
@@ -107,6 +109,8 @@ def make_views(
                 sums[column[row], 1] += sample.curvatures[i]
         own_noise = sample.noise if len(steps) > MANY_CODES else noise
         views.prices[view] = order_categories(sums, own_noise + 1e-30, limits, steps)
+        if layout.directions[feature] and steps[-1] < steps[-2]:  # A flag, with yes before no.
+            views.directions[view] *= -1
     return views
 
 

@@ -1,0 +1,136 @@
+"""The best model within a budget of rules.
+
+An ordinary model is trained first. Its probabilities are less noisy than the labels, so the rules
+are fitted to those. Each rule becomes a tree of one node and two spores.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pilzwald.arrays import Array
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.growing.binning import Layout
+from pilzwald.growing.boxes import MOST_CONDITIONS, Shaping
+from pilzwald.growing.calibration import prior_intercepts
+from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
+from pilzwald.growing.plan import TUNE
+from pilzwald.growing.rule_set import Lesson, Rule, RuleSet
+from pilzwald.growing.sampling import held_share, hold_back
+from pilzwald.model.forest import scored_classes
+from pilzwald.model.schema import MISSING
+from pilzwald.model.tree import Bins, Node, Tree, numbered
+from pilzwald.scoring.metrics import quality
+from pilzwald.scoring.routing import find_cells, lay_out
+from pilzwald.scoring.scorer import Adder, probabilities
+from pilzwald.settings import Settings
+
+SCALE = 0.01
+LESSON_ROWS = 20_000
+
+
+def grow_small(
+    data: TrainingSet,
+    validation: TrainingSet | None,
+    settings: Settings,
+    teach: Callable[[TrainingSet], Grown],
+    progress: Progress,
+) -> Grown:
+    rng = np.random.default_rng(settings.random_state)
+    held = hold_back(data.labels, 0 if validation else held_share(data), rng)
+    learners = data.take(np.flatnonzero(~held)) if held.any() else data
+    judges = validation or data.take(np.flatnonzero(held))
+    layout = Layout.of(data.features, settings.monotone)
+    shaping = Shaping(
+        min(MOST_CONDITIONS, settings.whole("n_dims")), settings.whole("n_cat") > 2, float(TUNE.get("bp", 0.3))
+    )
+    with threadpool_limits(1, "blas"):  # Its sums depend on its threads.
+        rules = RuleSet(_lesson(learners, teach(learners), rng), layout, shaping, [], prior_intercepts(data.prior))
+        rules = _search(rules, settings.whole("max_rules"), rng, progress)
+        grown = _as_trees(rules, data)
+        chances = probabilities(_points(grown, judges.codes) * grown.scale)
+        seen = quality(chances, judges.labels, judges.row_weights, data.prior) if judges.n_rows else None
+        if held.any():  # They have judged the rules, and may now help to shape them.
+            rules = rules.moved_to(_lesson(data, teach(data), rng))
+            grown = _as_trees(_search(rules, settings.whole("max_rules"), rng, progress, tries=3), data)
+    if not grown.trees:
+        return prior_only(data.prior, seen)
+    return grown._replace(
+        quality=seen, spreads=spreads_of(_points(grown, data.codes[:, spread_rows(data.n_rows)].copy()))
+    )
+
+
+def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Progress, tries: int = 16) -> RuleSet:
+    """Add many candidates, prune to a size that grows towards the budget, and keep the result if it is better."""
+    best.fit()
+    size, least = len(best.rules), best.loss()
+    tries = int(tries * TUNE.get("tries", 1))
+    while tries:
+        size = min(budget, len(best.rules) + max(3, size // 3))
+        trial = best.copy()
+        trial.add_candidates(int(TUNE.get("cand", 40)) + size // 2, rng)
+        trial.fit(2)
+        trial.prune(size)
+        trial.fit()
+        for _ in range(2):
+            trial.polish()
+            trial.fit()
+        loss = trial.loss()
+        tries -= loss >= least or len(trial.rules) <= len(best.rules)
+        if loss < least:
+            best, least = trial, loss
+        progress(len(best.rules), budget)
+    return best
+
+
+def _points(grown: Grown, codes: Array) -> Array:
+    n_classes = max(2, len(grown.intercepts))
+    totals = Adder(grown.trees, scored_classes(n_classes), range(len(codes))).totals(codes)
+    return totals + np.array(grown.intercepts)[:, None]
+
+
+def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator) -> Lesson:
+    """A large table is sampled, with more of its rare classes, and weights that undo that."""
+    each_class = np.minimum(
+        1, LESSON_ROWS / data.n_classes / np.bincount(data.labels, minlength=data.n_classes).clip(1)
+    )
+    chance = np.maximum(each_class, min(1, LESSON_ROWS / data.n_rows))[data.labels]
+    rows = np.flatnonzero(rng.random(data.n_rows) < chance)
+    codes, weights = data.codes.take(rows, axis=1), data.row_weights
+    chances = probabilities(_points(teacher, codes) * teacher.scale).T[-len(teacher.intercepts) :]
+    mix = TUNE.get("mix", 0)
+    chances = chances * (1 - mix) + mix * (data.labels[rows] == np.array(scored_classes(data.n_classes))[:, None])
+    return Lesson(codes, np.ascontiguousarray(chances), weights[rows] / weights.mean() / chance[rows])
+
+
+def _as_trees(rules: RuleSet, data: TrainingSet) -> Grown:
+    points = np.rint(rules.values[rules.n_scores :] / SCALE).astype(int).tolist()
+    trees = (_as_tree(rule, own, rules.layout, data) for rule, own in zip(rules.rules, points, strict=True) if own)
+    return Grown(tuple(trees), whole_intercepts(rules.values[: rules.n_scores], SCALE), SCALE, None)
+
+
+def _as_tree(rule: Rule, points: int, layout: Layout, data: TrainingSet) -> Tree:
+    all_bins, inside = [], []
+    for feature, passes in enumerate(np.split(rule.passes, layout.starts[1:-1])):
+        if passes.all():
+            continue
+        if layout.categorical[feature]:
+            of_code = passes.astype(np.uint8)
+        else:
+            of_code = np.append(0, np.append(0, np.cumsum(passes[2:] != passes[1:-1]))).astype(np.uint8)
+            alike = of_code[1:][passes[1:] == passes[MISSING]]
+            of_code[MISSING] = alike[0] if len(alike) else 1
+        all_bins.append(Bins(feature, int(of_code.max()) + 1, of_code.tobytes()))
+        inside.append(of_code[passes][0])
+    branches = np.full([bins.size for bins in all_bins], int(points < 0), np.int32)
+    branches[tuple(inside)] = int(points > 0)
+    node = Node(tuple(all_bins), branches.ravel(), np.array([~0, ~1], np.int32), numbered(2))
+
+    target = scored_classes(data.n_classes)[rule.score]
+    tree = Tree(target, (node,), np.array(sorted([0, points]), np.int32), np.empty(0), np.empty(0))
+    routes, cells = lay_out([tree], range(len(data.features))), np.empty(data.n_rows, np.uint16)
+    find_cells(routes.axes, routes.of_code, data.codes, 0, cells)
+    table = np.bincount(2 * cells + (data.labels != target), data.weights, 2 * branches.size).reshape(-1, 2).T
+    t, u = (np.bincount(node.branch_of_cell, side) for side in table)
+    return tree._replace(t=t, u=u, table=table.astype(float))
