@@ -1,13 +1,17 @@
-"""Write churn.csv: made-up customers of a made-up phone company. No real person is in it."""
+"""Made-up customers of a made-up phone company. No real person is among them.
+
+Without an argument, this writes churn.csv beside itself. With a folder, it writes the walk-through's tables there.
+"""
 
 import csv
+import sys
 from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
 
 
-def customers(count, seed):
+def customers(count, seed, first_id=1):
     rng = np.random.default_rng(seed)
     contract = rng.choice(["Month-to-month", "One year", "Two years"], count, p=[0.55, 0.25, 0.2])
     internet = rng.choice(["Fibre", "DSL", "None"], count, p=[0.45, 0.35, 0.2])
@@ -32,7 +36,7 @@ def customers(count, seed):
     churned = rng.random(count) < 1 / (1 + np.exp(-log_odds))
     answered = rng.random(count) < 0.8
     return {
-        "customer_id": [f"C{number:05}" for number in range(1, count + 1)],
+        "customer_id": [f"C{number:05}" for number in range(first_id, first_id + count)],
         "contract": contract,
         "tenure": tenure,
         "internet": internet,
@@ -46,7 +50,23 @@ def customers(count, seed):
     }
 
 
-if __name__ == "__main__":
-    columns = customers(3000, seed=0)
-    with Path(__file__).with_name("churn.csv").open("w", newline="") as file:
+def next_month(count, seed, first_id):
+    """Without labels, and after two changes that break no query: a renamed contract, and prices up by 15%."""
+    columns = customers(count, seed, first_id)
+    del columns["churned"]
+    columns["contract"] = np.where(columns["contract"] == "Month-to-month", "Monthly", columns["contract"])
+    columns["monthly_charges"] = np.round(columns["monthly_charges"] * 1.15, 2)
+    return columns
+
+
+def write(path, columns):
+    with path.open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent
+    write(folder / "churn.csv", customers(3000, seed=0))
+    if sys.argv[1:]:
+        write(folder / "test.csv", customers(2000, seed=1, first_id=3001))
+        write(folder / "next_month.csv", next_month(2000, seed=2, first_id=5001))

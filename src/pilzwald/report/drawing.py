@@ -1,0 +1,62 @@
+"""The top of one tree, as nested boxes."""
+
+from dataclasses import dataclass, field
+
+from pilzwald.insight.words import box_words, text_words
+from pilzwald.model.conditions import branch_cond
+from pilzwald.model.forest import Forest
+from pilzwald.model.tree import Tree
+
+MOST_BRANCHES = 8
+MOST_BOXES = 24  # A further level is drawn only if all of it fits.
+
+
+@dataclass
+class Box:
+    """A node or a spore, with the branch that leads to it."""
+
+    alternatives: list[str]
+    rows: float
+    rate: float | None
+    score: float | None = None  # Of a spore.
+    columns: list[str] = field(default_factory=list)  # Of a node.
+    below: list["Box"] = field(default_factory=list)
+    hidden: int = 0  # Branches that are not drawn.
+
+
+def drawn_tree(forest: Forest, tree: Tree) -> Box:
+    sums = _sums(tree)
+
+    def box(child: int, alternatives: list[str]) -> tuple[int, Box]:
+        t, u = sums[child]
+        made = Box(alternatives, t + u, t / (t + u) if t + u else None)
+        if child < 0:
+            made.score = float(tree.points[~child] * forest.scale)
+        else:
+            node = tree.nodes[child]
+            made.columns = [text_words(forest.features[bins.feature].name) for bins in node.bins]
+            made.hidden = len(node.children)
+        return child, made
+
+    level = [box(0, ["All training rows"])]
+    root, room = level[0][1], MOST_BOXES
+    while level and (room := room - sum(min(above.hidden, MOST_BRANCHES) for _, above in level)) >= 0:
+        nodes, level = [(tree.nodes[child], above) for child, above in level if child >= 0], []
+        for node, above in nodes:
+            children = node.children.tolist()
+            largest = sorted(range(len(children)), key=lambda branch: -sum(sums[children[branch]]))[:MOST_BRANCHES]
+            for branch in sorted(largest):
+                cond = branch_cond(forest.features, node, branch)
+                level.append(box(children[branch], [box_words(one) for one in cond.alternatives]))
+                above.below.append(level[-1][1])
+            above.hidden -= len(largest)
+    return root
+
+
+def _sums(tree: Tree) -> dict[int, tuple[float, float]]:
+    """`t` and `u` of each node and each `~spore`."""
+    sums = {~spore: pair for spore, pair in enumerate(zip(tree.t.tolist(), tree.u.tolist(), strict=True))}
+    for number in reversed(range(len(tree.nodes))):
+        t, u = zip(*(sums[child] for child in tree.nodes[number].children.tolist()), strict=True)
+        sums[number] = sum(t), sum(u)
+    return sums

@@ -1,0 +1,66 @@
+"""Content into templates. All text is escaped, and the page is allowed to fetch nothing."""
+
+import base64
+import gzip
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+LONGEST_TEXT = 400
+SQL_BYTES = 150_000
+
+
+def report_html(content: dict[str, Any]) -> str:
+    # Chart.js is a megabyte as it is packaged, so the page carries it zipped and unpacks it.
+    library = files("chartkick").joinpath("django/static/chartkick/Chart.bundle.js").read_text("utf-8")
+    script = files("pilzwald.report").joinpath("templates/report.js").read_text("utf-8")
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            content,
+            library=_base64(gzip.compress(library.encode(), mtime=0)),
+            script=Markup(script),
+            script_hashes=[_base64(hashlib.sha256(text.encode()).digest()) for text in (library, script)],
+        )
+    )
+
+
+def notebook_html(content: dict[str, Any]) -> str:
+    return _templates().get_template("notebook.html").render(content)
+
+
+def clip(text: str, longest: int = LONGEST_TEXT) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _fits(sql: str) -> bool:
+    return len(escape(sql).encode()) <= SQL_BYTES
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("pilzwald.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.tests["fitting"] = _fits
+    templates.filters |= {
+        "clip": clip,
+        "count": lambda value: f"{value:,.0f}",
+        "percent": lambda value: "–" if value is None else f"{value:.0%}",
+        "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
+    }
+    return templates
