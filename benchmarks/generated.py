@@ -69,3 +69,9 @@ TABLES = {
     "1-million": (mixed, 1_000_000),
     "10-million": (mixed, 10_000_000),
 }
+
+
+def generate(name):
+    """Training rows, their labels, as many test rows up to a million, and theirs."""
+    make, rows = TABLES[name]
+    return *make(rows, seed=1), *make(min(rows, 1_000_000), seed=2)

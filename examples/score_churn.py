@@ -11,11 +11,11 @@ CUSTOMERS = Path(__file__).with_name("churn.csv")
 
 print(f"Training on {CUSTOMERS.name}: generated customers of a made-up phone company.\n")
 warnings.filterwarnings("ignore", "Left out")  # The summary says it.
-model = pilzwald.train(CUSTOMERS, target="churned")
+model = pilzwald.train(CUSTOMERS, target="churned", max_rules=12)
 print(model.summary())
 
-print("\nThe top rules, with what each adds to the log-odds of churn:")
-for rule in model.rules(5).to_pylist():
+print("\nThe rules, with what each adds to the log-odds of churn:")
+for rule in model.rules().to_pylist():
     print(f"{rule['score']:+.2f}  {rule['rule']}")
 
 sql = model.to_sql("customers", keep=["customer_id"])

@@ -43,4 +43,4 @@ def test_the_documented_file_of_format_1_loads_and_scores_as_worked(tmp_path):
 
 def test_the_demo_prints_rules_and_its_sql_agrees_with_python(capsys):
     assert runpy.run_path(str(ROOT / "examples/score_churn.py"))["gap"] < 1e-9
-    assert len(re.findall(r"^[-+]\d\.\d\d  \S", capsys.readouterr().out, re.MULTILINE)) == 5
+    assert len(re.findall(r"^[-+]\d\.\d\d  \S", capsys.readouterr().out, re.MULTILINE)) == 12

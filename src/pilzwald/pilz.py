@@ -64,7 +64,7 @@ class Pilz:
         all_t, all_u = sum(t), sum(u)
 
         def score(spore: int) -> float:
-            if self._forest.settings.get("method") == "classic":
+            if self._forest.settings.get("method") == "classic" and "max_rules" not in self._forest.settings:
                 return spore_score(t[spore], u[spore], all_t, all_u)
             return float(points[spore] * self._forest.scale)
 

@@ -18,7 +18,7 @@ SECONDS_A_DAY = 86_400
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NATIVE_NUMBERS = frozenset(pa.from_numpy_dtype(code).id for code in "bhiqBHIQfd")
 _FEW_ROWS = 8  # Up to here, plain Python is faster than any call of an Arrow function.
-_FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings}
+_FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings} | {"nan": None}
 
 
 def is_text(type_: pa.DataType) -> bool:

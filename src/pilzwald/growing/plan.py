@@ -19,10 +19,10 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    1: Effort(rate=2.2, cells=0.5, sample=0.7, price=6e-4, scale=0.02),
-    2: Effort(rate=1.5, cells=1, sample=1, price=2e-4, scale=0.01),
-    3: Effort(rate=1, cells=1, sample=1, price=5e-5, scale=0.01),
-    4: Effort(rate=0.5, cells=1.5, sample=1.5, price=1e-5, scale=0.005),
+    1: Effort(rate=2.2, cells=0.5, sample=0.7, price=1e-3, scale=0.02),
+    2: Effort(rate=1.5, cells=1, sample=1, price=3e-4, scale=0.01),
+    3: Effort(rate=1, cells=1, sample=1, price=1e-4, scale=0.01),
+    4: Effort(rate=0.5, cells=1.5, sample=1.5, price=2e-5, scale=0.005),
     5: Effort(rate=0.2, cells=2, sample=2, price=0, scale=0.002),
 }
 
@@ -91,7 +91,7 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
         ),
         Stepping(
             rate=min(
-                1.0, (T("r0", 0.16) + T("r1", 0.2) * size**2) * effort.rate * (T("mrate", 1) if n_classes > 2 else 1)
+                1.0, (T("r0", 0.17) + T("r1", 0.2) * size**2) * effort.rate * (T("mrate", 1) if n_classes > 2 else 1)
             ),
             scale=effort.scale,
             damping=T("lam", 1.5),

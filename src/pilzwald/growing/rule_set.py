@@ -174,7 +174,8 @@ class RuleSet:
 
     def _breaks_monotone(self, index: int) -> bool:
         rule = self.rules[index]
-        return self.values[self.n_scores + index] * rule.sign < 0 and self.layout.directions[self._limited(rule)].any()
+        flipped = self.values[self.n_scores + index] * rule.sign < 0
+        return bool(flipped and self.layout.directions[self._limited(rule)].any())
 
     def _keep(self, indices: list[int], values: Array) -> None:
         self.values = np.append(values[: self.n_scores], values[self.n_scores :][indices])

@@ -1,7 +1,9 @@
 """Branches spelt out as conditions on values: data that SQL and plain words are both made from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,14 @@ from pilzwald.model.tree import Node
 
 # An AND of conditions: for each feature that it restricts, which codes pass.
 Box = dict[int, Array]
+
+
+class Tile(NamedTuple):
+    """Cells of one branch that one AND of conditions describes."""
+
+    bins: tuple[int, ...]  # For each axis, a bit for each bin inside.
+    branch: int
+    cells: list[int]
 
 
 @dataclass(frozen=True)
@@ -53,9 +63,10 @@ class Cond:
 
 
 def branch_cond(features: Sequence[Feature], node: Node, branch: int) -> Cond:
+    own = tiles(features, node, np.flatnonzero(node.branch_of_cell == branch))
     return Cond(
         tuple(features[bins.feature].name for bins in node.bins),
-        tuple(conditions(features, box) for box in branch_boxes(features, node, branch)),
+        tuple(conditions(features, box) for tile in own if (box := tile_box(node, tile)) is not None),
     )
 
 
@@ -77,48 +88,41 @@ def condition(feature: Feature, passes: Array) -> Condition:
     return Range(feature, bounds[inside[0]], bounds[inside[-1] + 1], missing)
 
 
-def branch_boxes(features: Sequence[Feature], node: Node, branch: int) -> list[Box]:
-    """A few boxes that do not overlap and together hold the cells of a branch."""
-    return cell_boxes(features, node, node.branch_of_cell == branch)
+def tile_box(node: Node, tile: Tile) -> Box | None:
+    """None if no value falls in the tile."""
+    passing = {}
+    for bins, chosen in zip(node.bins, tile.bins, strict=True):
+        passes = np.array([chosen >> bin_ & 1 for bin_ in range(bins.size)], bool)[bins.array()]
+        if not passes.any():
+            return None
+        if not passes.all():
+            passing[bins.feature] = passes
+    return passing
 
 
-def cell_boxes(features: Sequence[Feature], node: Node, chosen: Array) -> list[Box]:
-    """A few boxes that do not overlap and together hold the chosen cells."""
-    # For an ordered feature, the number of bins that hold values; 0 for a categorical one.
-    ranges = [0 if features[b.feature].kind.categorical else b.of_code[-1] + 1 for b in node.bins]
-    boxes = []
-    for sides in _cover(chosen.reshape(node.shape), ranges):
-        passing = {
-            bins.feature: np.isin(np.arange(bins.size), side)[bins.array()]
-            for bins, side in zip(node.bins, sides, strict=True)
-        }
-        if all(passes.any() for passes in passing.values()):
-            boxes.append({feature: passes for feature, passes in passing.items() if not passes.all()})
-    return boxes
-
-
-def _cover(chosen: Array, ranges: list[int]) -> Iterator[tuple[list[int], ...]]:
-    """Sets of bins, one for each axis, whose products tile `chosen`."""
-    if not chosen.any():
-        return
-    if not ranges:
-        yield ()
-        return
-    # Tile each slice of the first axis, then join the tiles that several slices have in common.
-    owners: dict[tuple[tuple[int, ...], ...], list[int]] = {}
-    for index, rest in enumerate(chosen):
-        for tile in _cover(rest, ranges[1:]):
-            owners.setdefault(tuple(map(tuple, tile)), []).append(index)
-    for shared, indices in owners.items():
-        for side in _runs(indices, ranges[0]):
-            yield (side, *map(list, shared))
-
-
-def _runs(indices: list[int], n_ranges: int) -> list[list[int]]:
-    """Split bins where a range would have a hole. Categories and the missing bin go with anything."""
-    runs = [indices[:1]]
-    for index in indices[1:]:
-        if index < n_ranges and index != runs[-1][-1] + 1:
-            runs.append([])
-        runs[-1].append(index)
-    return runs
+def tiles(features: Sequence[Feature], node: Node, cells: Array) -> list[Tile]:
+    """A few tiles that do not overlap and together hold `cells`. No tile spans two branches."""
+    # A tile is one number: for each axis a bit for each of its bins, and above those the branch.
+    shifts = [0, *accumulate(node.shape)]
+    keys = [0]
+    for bins, shift in zip(node.bins, shifts, strict=False):
+        keys = [key | 1 << shift + bin_ for key in keys for bin_ in range(bins.size)]
+    branches = node.branch_of_cell.tolist()
+    found = {keys[cell] | branches[cell] << shifts[-1]: [cell] for cell in cells.tolist()}
+    for bins, shift in reversed(list(zip(node.bins, shifts, strict=False))):
+        axis = (1 << bins.size) - 1 << shift
+        # A range must have no hole. Categories and the missing bin go with anything.
+        ranges = 0 if features[bins.feature].kind.categorical else (2 << bins.of_code[-1]) - 1 << shift
+        latest: dict[int, int] = {}  # For the other axes and the branch, the last tile that has them.
+        for key in sorted(found):
+            rest, own = key & ~axis, key & axis
+            before = latest.get(rest)
+            if before is not None and (not own & ranges or before & own >> 1):
+                found[before | own] = found.pop(before) + found.pop(key)
+                key |= before
+            latest[rest] = key
+    axes = [(shift, (1 << size) - 1) for shift, size in zip(shifts, node.shape, strict=False)]
+    return [
+        Tile(tuple(key >> shift & mask for shift, mask in axes), key >> shifts[-1], own)
+        for key, own in sorted(found.items(), key=lambda item: item[1][0])
+    ]
