@@ -1,6 +1,7 @@
 """Scoring a table, a batch of rows at a time."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from pilzwald.data.table import Table
 from pilzwald.model.forest import Forest
 from pilzwald.model.tree import Tree
 from pilzwald.scoring.routing import add_points, lay_out
-from pilzwald.threads import Threads, spans
+from pilzwald.scoring.unseen import LEAST_ROWS, Lookout
+from pilzwald.threads import Result, Threads, spans
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 32 << 20
@@ -45,24 +47,50 @@ class Scorer:
         return encode_table(self._encoders, table)
 
     def points(self, table: Table) -> Array:
+        return self.points_of(self.encode(table))
+
+    def points_of(self, codes: Array) -> Array:
         """int32 [score, row], with the intercepts."""
-        return self.adder.totals(self.encode(table)) + self._intercepts
+        return self.adder.totals(codes) + self._intercepts
 
     def fill(self, out: Array, table: Table, finish: Callable[[Array], Array], n_jobs: int | None) -> Array:
         """Set the rows of `out` to `finish(points)`. Nothing else grows with the table."""
+
+        def score(rows: slice, codes: Array) -> None:
+            out[rows] = finish(self.points_of(codes))
+
+        self.map(score, table, n_jobs)
+        return out
+
+    def map(
+        self, work: Callable[[slice, Array], Result], table: Table, n_jobs: int | None, warn: bool = True
+    ) -> list[Result]:
+        """`work` on the rows and the codes of each batch. Warns once if many values are new to the model."""
         table = with_names(table, self.forest.columns)
         row_bytes = 2 * len(self._encoders) + 32 * len(self.forest.classes)
         batches = spans(table.n_rows, min(BATCH_ROWS, BATCH_BYTES // row_bytes, max(4096, table.n_rows // 4)))
+        lookout = self._lookout if warn and table.n_rows >= LEAST_ROWS else None
+        unseen: list[Array] = []
 
-        def score(batch: tuple[int, int]) -> None:
-            out[batch[0] : batch[1]] = finish(self.points(table.rows(*batch)))
+        def run(batch: tuple[int, int]) -> Result:
+            rows = table.rows(*batch)
+            codes = self.encode(rows)
+            if lookout:
+                unseen.append(lookout.count(rows, codes))
+            return work(slice(*batch), codes)
 
         if len(batches) < 2:
-            score((0, table.n_rows))
+            results = [run((0, table.n_rows))]
         else:
             with Threads(n_jobs) as threads:
-                threads.map(score, batches)
-        return out
+                results = threads.map(run, batches)
+        if lookout:
+            lookout.warn(np.sum(unseen, axis=0), table.n_rows)
+        return results
+
+    @cached_property
+    def _lookout(self) -> Lookout:
+        return Lookout([encoder.feature for encoder in self._encoders])
 
 
 def probabilities(scores: Array) -> Array:

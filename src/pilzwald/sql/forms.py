@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.model.forest import Forest
+from pilzwald.model.shares import Reasons
 from pilzwald.sql.dialect import Dialect, name_parts
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.literals import comment_text
@@ -38,12 +39,13 @@ def deployable_sql(
     view: str | None = None,
     dbt: bool = False,
     readable: bool = False,
+    reasons: Reasons | None = None,
 ) -> str:
     if view is not None and dbt:
         raise PilzwaldError("dbt makes the view itself. Ask for a view or for a dbt model, not for both.")
     output_names(forest, keep, dialect)  # Refuses a column that is kept twice.
     kept = {name: column_sql(name, dialect) for name in keep}
-    query = scoring_query(forest, _SOURCE, dialect, kept, readable)
+    query = scoring_query(forest, _SOURCE, dialect, kept, readable, reasons)
     create = "" if view is None else f"CREATE VIEW {dialect.table(view)} AS\n"
     sql = _header(forest, dialect) + create + query
     sql = _size_remedy(len(sql.encode()) + len(source.encode()), dialect) + sql
@@ -58,6 +60,9 @@ def _header(forest: Forest, dialect: Dialect) -> str:
         "It reads:" if used else "It reads no column.",
         *(f" {comment_text(feature.name)} {feature.kind}" for feature in used),
     ]
+    if forest.cutoff:
+        flagged = comment_text(forest.classes[forest.cutoff.target])
+        lines.append(f"It flags rows for {flagged}, by the cut-off {comment_text(forest.cutoff.chosen_by)}.")
     return "".join(f"-- {line}\n" for line in lines)
 
 

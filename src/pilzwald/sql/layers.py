@@ -31,14 +31,22 @@ def grouped_sum(terms: list[str], between: str = "+", group: str = "({0})") -> s
 
 
 def render(layers: list[Layer], outputs: dict[str, str], source: str, dialect: Dialect) -> str:
-    """One SELECT of `outputs` (name -> expression). Each layer passes on just the aliases that are read above it."""
+    """One SELECT of `outputs` (name -> expression)."""
     if any(_ALIAS.fullmatch(name) for name in outputs):
         # ClickHouse would read such a name in place of our alias, unless that is qualified.
         result = Layer("pilz_result", "the result", {f"r{place}": sql for place, sql in enumerate(outputs.values())})
         layers = [*layers, result]
         outputs = {name: f"{result.name}.{alias}" for name, alias in zip(outputs, result.columns, strict=True)}
+    _check_width(len(outputs), dialect)
+    final = ",\n ".join(f"{sql} AS {dialect.name(name)}" for name, sql in outputs.items())
+    top = next(layer for layer in reversed(layers) if layer.columns)
+    return with_layers(layers, f"SELECT\n {final}\nFROM {top.name}", source, dialect)
+
+
+def with_layers(layers: list[Layer], select: str, source: str, dialect: Dialect) -> str:
+    """`select`, which reads the last layer. Each layer passes on just the aliases that are read above it."""
     layers = [layer for layer in layers if layer.columns]
-    wanted = set(_ALIAS.findall(" ".join(outputs.values())))
+    wanted = set(_ALIAS.findall(select))
     blocks: list[str] = []
     for depth, layer in reversed(list(enumerate(layers))):
         passed = [alias for below in layers[:depth] for alias in below.columns if alias in wanted]
@@ -48,14 +56,13 @@ def render(layers: list[Layer], outputs: dict[str, str], source: str, dialect: D
         blocks.append(f"{layer.name} AS ( -- {layer.purpose}\nSELECT\n " + ",\n ".join(lines) + f"\n{below})")
         if depth:
             wanted.update(_ALIAS.findall(" ".join(layer.columns.values())))
-    _check_width(len(outputs), dialect)
-    final = ",\n ".join(f"{sql} AS {dialect.name(name)}" for name, sql in outputs.items())
-    return "WITH " + ",\n".join(reversed(blocks)) + f"\nSELECT\n {final}\nFROM {layers[-1].name}"
+    return "WITH " + ",\n".join(reversed(blocks)) + f"\n{select}"
 
 
 def _check_width(columns: int, dialect: Dialect) -> None:
     if columns > dialect.max_columns:
         raise PilzwaldError(
             f"This query needs {columns:,} columns in one SELECT, and {dialect.title} allows {dialect.max_columns:,}. "
-            f"Keep fewer columns, or train with fewer of them or with max_depth={dialect.max_nesting}."
+            f"Keep fewer columns, leave out any reasons, "
+            f"or train with fewer columns or with max_depth={dialect.max_nesting}."
         )

@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Feature
-from pilzwald.model.tree import Node, Tree
+from pilzwald.model.tree import Bins, Node, Tree
 from pilzwald.sql.codes import Codes
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import Layer, grouped_sum
 from pilzwald.sql.nesting import case_depth, nested_case
-from pilzwald.sql.tables import PointsTable, merged, points_table, shortest_offset
+from pilzwald.sql.tables import PointsTable, merged, points_table, shortest_offset, table_tree
 from pilzwald.sql.trees import TreeWriter
 
 MOST_CASES = 9  # Inside one another, for one table.
@@ -29,6 +31,11 @@ def class_sums(forest: Forest) -> dict[str, Sum]:
     for tree in forest.trees:
         trees[tree.target].append(tree)
     return {f"s{target}": Sum(base, trees[target]) for target, base in zip(trees, forest.intercepts, strict=True)}
+
+
+def bin_sum(bins: Bins) -> Sum:
+    """A sum whose value is the number of the row's bin."""
+    return Sum(0, [table_tree((bins,), np.arange(bins.size))])
 
 
 def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect: Dialect) -> list[Layer]:

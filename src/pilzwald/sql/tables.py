@@ -8,7 +8,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.model.schema import MISSING
-from pilzwald.model.tree import Bins, Tree
+from pilzwald.model.tree import Bins, Node, Tree, numbered
 
 MOST_TRIED = 4  # Hosts for each table, so that export stays linear.
 CELLS_OF_A_TERM = 16  # An index costs about as many bytes as so many cells.
@@ -25,6 +25,16 @@ def points_table(tree: Tree) -> PointsTable:
     order = sorted(range(len(node.bins)), key=node.bins.__getitem__)
     points = tree.points[~node.children][node.branch_of_cell].reshape(node.shape)
     return PointsTable(tuple(node.bins[axis] for axis in order), points.transpose(order))
+
+
+def table_tree(axes: tuple[Bins, ...], values: Array) -> Tree:
+    """A tree of one node that gives these values, on just the axes along which they vary."""
+    varying = [axis for axis in range(values.ndim) if np.ptp(values, axis=axis).any()] or [0]
+    shape = [axes[axis].size for axis in varying]
+    values = np.broadcast_to(values[tuple(slice(None) if a in varying else 0 for a in range(values.ndim))], shape)
+    points, branches = np.unique(values.ravel(), return_inverse=True)
+    node = Node(tuple(axes[axis] for axis in varying), branches, ~np.arange(len(points)), numbered(len(points)))
+    return Tree(0, (node,), points, np.zeros(len(points)), np.zeros(len(points)))
 
 
 def merged(tables: Iterable[PointsTable]) -> list[PointsTable]:

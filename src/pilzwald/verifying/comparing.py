@@ -1,6 +1,8 @@
 """The verification: column types, then the user's rows, then edge rows."""
 
 import math
+import operator
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +12,8 @@ import pyarrow as pa
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Feature, Kind
+from pilzwald.model.shares import Reasons
+from pilzwald.scoring.unseen import UnseenValuesWarning
 from pilzwald.sources.database import Database
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql
@@ -25,11 +29,19 @@ MOST_BYTES, LEAST_BYTES = 100_000, 10_000  # Of the edge rows in one query.
 
 
 class Verifier:
-    """`predict` gives Python's answer for a table: the prediction, then each probability."""
+    """`predict` gives Python's answer for a table: the columns of the SQL with these `reasons`, and perhaps more."""
 
-    def __init__(self, forest: Forest, predict: Callable[[pa.Table], pa.Table], database: Database) -> None:
+    def __init__(
+        self,
+        forest: Forest,
+        predict: Callable[[pa.Table], pa.Table],
+        database: Database,
+        reasons: Reasons | None = None,
+    ) -> None:
         self.forest, self.predict, self.database, self.dialect = forest, predict, database, database.dialect
         self.features = [forest.features[number] for number in forest.used_features]
+        self._reasons = reasons
+        self._names = output_names(forest, [], self.dialect, reasons.top if reasons else 0)
         self._differences: list[Difference] = []
         self._largest_gap = 0.0
 
@@ -45,16 +57,19 @@ class Verifier:
         edge_rows = self._edge_rows() if self.features else 0
         return Verdict(self.dialect.title, own_rows, edge_rows, self._largest_gap, self._differences)
 
+    def _query(self, source: str, keep: dict[str, str]) -> str:
+        return scoring_query(self.forest, source, self.dialect, keep, reasons=self._reasons)
+
     def _own_rows(self, source: str, key: str | None, deployed: str | None) -> int:
         """One query returns each row's values beside its scores, so that no order or key is needed."""
         dialect = self.dialect
         inputs = {f"in_{place}": _input_sql(feature, dialect) for place, feature in enumerate(self.features)}
         inputs["in_key"] = column_sql(key, dialect) if key else "0"
         if deployed is None or key is None:
-            sql = scoring_query(self.forest, source, dialect, inputs)
+            sql = self._query(source, inputs)
         else:
             selected = [f"{sql} AS {name}" for name, sql in inputs.items()]
-            selected += [f"s.{dialect.name(name)}" for name in output_names(self.forest, [], dialect)]
+            selected += [f"s.{dialect.name(name)}" for name in self._names]
             join = f"LEFT JOIN {dialect.table(deployed)} s ON {inputs['in_key']} = s.{dialect.name(key)}"
             sql = f"SELECT {', '.join(selected)} FROM {source} t {join}"
         columns = self.database.ask(sql).columns
@@ -65,11 +80,11 @@ class Verifier:
     def _edge_rows(self) -> int:
         """Python scores the values that were meant, not what the engine made of them."""
         dialect, count = self.dialect, 0
-        room = (dialect.max_bytes or math.inf) - len(scoring_query(self.forest, "", dialect, {}).encode())
+        room = (dialect.max_bytes or math.inf) - len(self._query("", {}).encode())
         room = int(min(MOST_BYTES, max(LEAST_BYTES, room / 2)))
         for batch in edge_batches(self.features, edge_values(self.forest), dialect, room):
             keep = {"in_row": column_sql(batch.row_column, dialect)}
-            numbers, *results = self.database.ask(scoring_query(self.forest, batch.source, dialect, keep)).columns
+            numbers, *results = self.database.ask(self._query(batch.source, keep)).columns
             self._compare([[column[number] for number in numbers] for column in batch.columns], results, {}, True)
             count += len(numbers)
         return count
@@ -77,22 +92,31 @@ class Verifier:
     def _compare(
         self, inputs: Sequence[list[Any]], results: Sequence[list[Any]], keys: dict[str, list[Any]], generated: bool
     ) -> None:
-        predictions, *chances = results
+        first_more = 1 + len(self.forest.classes)
+        predictions, *chances = results[:first_more]
         if not predictions:
             return
         arrays = {f.name: _array(values, f.kind) for f, values in zip(self.features, inputs, strict=True)}
-        expected = self.predict(pa.table(arrays or {"": pa.nulls(len(predictions))}))
+        with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # Edge rows are meant to be odd.
+            expected = self.predict(pa.table(arrays or {"": pa.nulls(len(predictions))}))
         labels = expected.column(0).to_pylist()
-        ours = np.column_stack([column.to_numpy() for column in expected.columns[1:]])
+        ours = np.column_stack([column.to_numpy() for column in expected.columns[1:first_more]])
         theirs = np.array(chances, np.float64).T
         gaps = np.nan_to_num(np.abs(ours - theirs), nan=1).max(axis=1)
         self._largest_gap = max(self._largest_gap, float(gaps.max()))
-        other_class = np.array([label != given for label, given in zip(labels, predictions, strict=True)])
-        for row in np.flatnonzero(other_class | (gaps > TOLERANCE)).tolist():
+        # A reason's score is one product of two doubles, so it too is exactly the same everywhere.
+        more = [column.to_pylist() for column in expected.columns[first_more : len(results)]]
+        exact = zip([labels, *more], [predictions, *results[first_more:]], strict=True)
+        unequal = np.any([list(map(operator.ne, *pair)) for pair in exact], axis=0)
+
+        def named(columns: Sequence[list[Any]], row: int) -> tuple[tuple[str, Any], ...]:
+            return tuple((name, column[row]) for name, column in zip(self._names[first_more:], columns, strict=True))
+
+        for row in np.flatnonzero(unequal | (gaps > TOLERANCE)).tolist():
             values = {name: own[row] for name, own in keys.items()} | {n: a[row].as_py() for n, a in arrays.items()}
             python, sql = (
-                Score(labels[row], tuple(ours[row].tolist())),
-                Score(predictions[row], (*theirs[row].tolist(),)),
+                Score(labels[row], tuple(ours[row].tolist()), named(more, row)),
+                Score(predictions[row], tuple(theirs[row].tolist()), named(results[first_more:], row)),
             )
             self._differences.append(Difference(generated, values, python, sql))
 

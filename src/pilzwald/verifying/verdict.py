@@ -10,9 +10,11 @@ MOST_SHOWN = 10
 class Score(NamedTuple):
     prediction: Any
     probabilities: tuple[float, ...]  # One for each class; NaN where the database gave NULL.
+    more: tuple[tuple[str, Any], ...] = ()  # `flagged` and the reasons, by name.
 
     def __str__(self) -> str:
-        return f"{self.prediction!r} ({', '.join(f'{chance:.12g}' for chance in self.probabilities)})"
+        more = "".join(f", {name}={value!r}" for name, value in self.more)
+        return f"{self.prediction!r} ({', '.join(f'{chance:.12g}' for chance in self.probabilities)}){more}"
 
 
 class Difference(NamedTuple):
@@ -24,7 +26,7 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """True if the SQL gave every row Python's class, and its probabilities within 1e-9."""
+    """True if the SQL gave every row Python's class, flag and reasons, and its probabilities within 1e-9."""
 
     engine: str
     rows: int
