@@ -4,17 +4,20 @@ numba and Arrow are imported where they are first needed: loading a model and wr
 """
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.errors import PilzwaldError
+from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.insight.reasons import reasons_of
 from pilzwald.model.file import from_json, to_json
-from pilzwald.model.forest import Forest
+from pilzwald.model.forest import Cutoff, Forest
 from pilzwald.model.schema import Label
 from pilzwald.pilz import Pilz
 from pilzwald.settings import Settings
@@ -27,6 +30,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from pilzwald.data.table import Labelled, Table
+    from pilzwald.insight.cutoffs import Choice
+    from pilzwald.insight.drift_report import Drift
+    from pilzwald.insight.evaluation import Evaluation
+    from pilzwald.insight.scored import Scored
     from pilzwald.scoring.scorer import Scorer
     from pilzwald.verifying.verdict import Verdict
 
@@ -108,6 +115,18 @@ class Model:
         used = (self.forest.features[number] for number in self.forest.used_features)
         return {feature.name: feature.kind.value for feature in used}
 
+    @property
+    def bases(self) -> list[float]:
+        """The score that the rules add to: of the second of two classes, or else of each class."""
+        from pilzwald.insight.rules import bases
+
+        return bases(self.forest)
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        """What `choose_cutoff` stored."""
+        return self.forest.cutoff
+
     @cached_property
     def trees(self) -> list[Pilz]:
         return [Pilz(self.forest, tree) for tree in self.forest.trees]
@@ -128,17 +147,121 @@ class Model:
         return self._scorer.fill(out, table, lambda points: probabilities(points * self.forest.scale), self.n_jobs)
 
     def predict_table(self, data: Any, keep: Names = (), **spelling: Any) -> "pa.Table":
-        """What the SQL gives, as an Arrow table: the kept columns, `prediction`, and `p_<class>` for each class."""
+        """What the SQL gives, as an Arrow table: the kept columns, `prediction`, `p_<class>` and perhaps `flagged`."""
         import pyarrow as pa
 
-        from pilzwald.scoring.scorer import best_classes, probabilities
+        from pilzwald.scoring.results import result_columns
 
         table, names = _open(data, **spelling), output_names(self.forest, _listed(keep))
         kept = [table.column(name).values for name in _listed(keep)]
-        out = np.empty((table.n_rows, len(self.forest.intercepts)), np.int32)
-        points = self._scorer.fill(out, table, np.transpose, self.n_jobs).T
-        predictions = pa.array(self.forest.classes).take(best_classes(points))
-        return pa.table([*kept, predictions, *probabilities(points * self.forest.scale).T], names=names)
+        return pa.table([*kept, *result_columns(self.forest, self._points(table))], names=names)
+
+    def flag(self, data: Any, **spelling: Any) -> Array:
+        """For each row, whether the cut-off flags it."""
+        from pilzwald.scoring.flags import flags
+
+        if self.cutoff is None:
+            raise PilzwaldError("The model has no cut-off. Choose one first, as in choose_cutoff(rows, share=0.1).")
+        return flags(self._points(_open(data, **spelling)), self.cutoff)
+
+    def choose_cutoff(
+        self,
+        data: Any,
+        target: Any = None,
+        *,
+        share: float | None = None,
+        precision: float | None = None,
+        false_alarm_cost: float | None = None,
+        miss_cost: float | None = None,
+        positive: Label | None = None,
+        sample_weight: Any = None,
+        **spelling: Any,
+    ) -> "Choice":
+        """Choose which rows to flag, in one of three ways, and keep that in the model. The result tells of ties.
+
+        Args:
+            data, target, positive, sample_weight: As for `evaluate`. Choosing by share needs no labels.
+            share: Flag as many rows as possible, but at most this share of them.
+            precision: Flag as many rows as possible, while at least this share of them has the class.
+            false_alarm_cost, miss_cost: Flag the rows that make the sum of these costs least.
+        """
+        from pilzwald.insight.cutoffs import Goal, choose_cutoff
+
+        goal, table = Goal(share, precision, false_alarm_cost, miss_cost), _open(data, **spelling)
+        if target is None and (not share or self.forest.target.casefold() in map(str.casefold, table.names)):
+            target = self.forest.target
+        choice = choose_cutoff(self._scored(table, target, sample_weight), goal, positive)
+        self._set_cutoff(choice.cutoff)
+        return choice
+
+    def clear_cutoff(self) -> None:
+        self._set_cutoff(None)
+
+    def evaluate(
+        self,
+        data: Any,
+        target: Any = None,
+        *,
+        sample_weight: Any = None,
+        positive: Label | None = None,
+        report: str | os.PathLike[str] | None = None,
+        keep: Names = (),
+        **spelling: Any,
+    ) -> "Evaluation":
+        """Judge the model on labelled rows, beside what guessing gives. Print the result, or read its fields.
+
+        Args:
+            data: Rows that the model has not learnt from.
+            target: The name of the column of labels, if not that of training, or one label for each row.
+            sample_weight: The name of a column of weights, or one weight for each row.
+            positive: The class to find. By default that of the cut-off, or the second of two.
+            report: Also write the report to this HTML file.
+            keep: Columns that name the report's example rows, such as an id.
+        """
+        from pilzwald.insight.evaluation import evaluate
+
+        scored = self._scored(_open(data, **spelling), self.forest.target if target is None else target, sample_weight)
+        found = evaluate(scored, positive)
+        for doubt in found.warnings:
+            warnings.warn(doubt, PilzwaldWarning, stacklevel=2)
+        if report is not None:
+            from pilzwald.report.content import report_content
+            from pilzwald.report.html import report_html
+
+            page = report_html(report_content(self._scorer, scored.labelled(), found, _listed(keep)))
+            with replacing(report) as stream:
+                stream.write(page.encode(errors="replace"))
+        return found
+
+    def explain(self, data: Any, top: int = 3, keep: Names = (), **spelling: Any) -> "pa.Table":
+        """`predict_table`, then each row's `top` reasons in words, then its points and each column's part of them."""
+        from pilzwald.insight.explain import explain_table
+
+        return explain_table(self._scorer, _open(data, **spelling), top, _listed(keep), self.n_jobs)
+
+    def importance(self) -> "pa.Table":
+        """How far each column, and each strong combination of columns, typically moves the score."""
+        from pilzwald.insight.importance import importance_table
+
+        return importance_table(self.forest)
+
+    def drift(
+        self,
+        data: Any,
+        *,
+        table: str | None = None,
+        query: str | None = None,
+        where: str | None = None,
+        dialect: str | None = None,
+        **spelling: Any,
+    ) -> "Drift":
+        """Compare new rows with those of training. Print the result, or ask for its `calm` or `to_dict()`.
+
+        With a `table` or a `query`, `data` is a database as for `verify`, and the rows are counted there.
+        """
+        from pilzwald.insight.drift import find_drift
+
+        return find_drift(self._scorer, data, table, query, where, dialect, self.n_jobs, **spelling)
 
     def to_sql(
         self,
@@ -151,6 +274,7 @@ class Model:
         view: str | None = None,
         dbt: bool = False,
         readable: bool = False,
+        reasons: int = 0,
     ) -> str:
         """One SELECT: the kept columns, `prediction`, and `p_<class>` for each class.
 
@@ -163,10 +287,14 @@ class Model:
             view: Write `CREATE VIEW` with this name.
             dbt: Write a dbt model. `table` is then a `ref`, or "source.table".
             readable: One commented CASE for each tree: the same answers, more slowly.
+            reasons: Add each row's strongest reasons, so many, in words and with their scores.
         """
         facts = get_dialect(dialect)
         source = source_sql(table, query, where, facts, dbt)
-        return deployable_sql(self.forest, source, facts, _listed(keep), view=view, dbt=dbt, readable=readable)
+        why = reasons_of(self.forest, reasons)
+        return deployable_sql(
+            self.forest, source, facts, _listed(keep), view=view, dbt=dbt, readable=readable, reasons=why
+        )
 
     def verify(
         self,
@@ -179,6 +307,7 @@ class Model:
         key: str | None = None,
         deployed: str | None = None,
         dialect: str | None = None,
+        reasons: int = 0,
     ) -> "Verdict":
         """Run the SQL in a database, on its rows and on generated edge rows, and compare with Python.
 
@@ -191,13 +320,17 @@ class Model:
             key: A column that names each row, such as an id.
             deployed: A view or table of scores to check in place of fresh SQL. It is joined on `key`.
             dialect: Needed only for a connection of a driver that pilzwald does not know.
+            reasons: Check so many reasons too.
         """
         from pilzwald.sources.database import connected
         from pilzwald.verifying.comparing import Verifier
 
         with connected(database, dialect) as opened:
             source = source_sql(table, query, where, opened.dialect)
-            return Verifier(self.forest, self.predict_table, opened).run(source, rows, key, deployed)
+            predict = partial(self.explain, top=reasons) if reasons else self.predict_table
+            return Verifier(self.forest, predict, opened, reasons_of(self.forest, reasons)).run(
+                source, rows, key, deployed
+            )
 
     def rules(self, most: int | None = None) -> "pa.Table":
         """An Arrow table with one row for each rule, the most important first."""
@@ -222,8 +355,35 @@ class Model:
             f"<pilzwald.Model of {self.forest.target!r}: {len(self.classes)} classes, {len(self.forest.trees)} trees>"
         )
 
+    def _repr_html_(self) -> str:
+        from pilzwald.report.content import notebook_content
+        from pilzwald.report.html import notebook_html
+
+        return notebook_html(notebook_content(self.forest))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (to_json(self.forest), self.n_jobs)
+
+    def _points(self, table: "Table") -> Array:
+        """[score, row]"""
+        out = np.empty((table.n_rows, len(self.forest.intercepts)), np.int32)
+        return self._scorer.fill(out, table, np.transpose, self.n_jobs).T
+
+    def _scored(self, table: "Table", target: Any, weight: Any) -> "Scored":
+        from pilzwald.data.encoding import with_names
+        from pilzwald.insight.scored import scored_rows
+        from pilzwald.sources.frames import labelled_rows
+
+        if target is None:  # Without labels, the weights are the only column to find.
+            labels, weights = None, None if weight is None else labelled_rows(table, weight, None).target
+        else:
+            _, labels, weights = labelled_rows(table, target, weight)
+        table = with_names(table, self.forest.columns)
+        return scored_rows(self.forest, table, self._points(table), labels, weights)
+
+    def _set_cutoff(self, cutoff: Cutoff | None) -> None:
+        self.forest = replace(self.forest, cutoff=cutoff)
+        vars(self).pop("_scorer", None)  # It holds the earlier forest.
 
     @cached_property
     def _scorer(self) -> "Scorer":

@@ -62,15 +62,18 @@ def test_for_a_spreadsheet_ids_and_classes_stay_text(command, small_json, tmp_pa
 
 def test_rules_in_a_csv_stay_text_and_their_scores_stay_numbers(command, small_json, tmp_path):
     assert command("rules", small_json, "-o", "rules.csv") == (0, "", "")
-    rules = list(csv.DictReader(io.StringIO((tmp_path / "rules.csv").read_text())))
+    base, *rules = csv.DictReader(io.StringIO((tmp_path / "rules.csv").read_text()))
+    assert (base["rule"], base["class"]) == ("every row starts here", "'=b")
     assert {(rule["rule"][:3], rule["class"]) for rule in rules} == {("'=x", "'=b")}
     assert min(float(rule["score"]) for rule in rules) < 0
 
 
-def test_rules_prints_the_top_rules_one_to_a_line(command, churn_json, churn_model):
+def test_rules_prints_the_base_and_the_top_rules_one_to_a_line(command, churn_json, churn_model):
     code, out, err = command("rules", churn_json, "--top", "3")
     assert (code, err) == (0, "")
-    for line, rule in zip(out.splitlines(), churn_model.rules()["rule"].to_pylist()[:3], strict=True):
+    base, *lines = out.splitlines()
+    assert float(base.split()[0]) == churn_model.bases[0]
+    for line, rule in zip(lines, churn_model.rules()["rule"].to_pylist()[:3], strict=True):
         assert rule in line
 
 

@@ -74,6 +74,7 @@ def test_a_share_counts_the_rows_without_a_label_too(steps):
     assert (choice.flagged, choice.rows_without_label, choice.reach.rows, choice.reach.hits) == (30, 60, 40, 19)
 
 
+@pytest.mark.filterwarnings("ignore:Too few rows")
 def test_the_cutoff_is_saved_used_and_cleared(steps, tmp_path):
     steps.choose_cutoff(STEPS, share=0.3)
     steps.save(tmp_path / "m.json")

@@ -118,3 +118,11 @@ def test_a_model_without_rules_has_a_report_that_starts_with_its_warnings(show, 
     assert "Too few rows to trust the figures: 0 with y = 1" in page.inner_text("header")
     assert "NaN" not in page.inner_text("body")
     assert faults == []
+
+
+def test_example_rows_are_read_as_their_whole_column_is(show, tmp_path):
+    # Only the last row, which has no label, shows that the day comes first.
+    days = [f"{day:02}/{month:02}/2026,{int(month > 6)}" for day in range(1, 13) for month in range(1, 13)]
+    (tmp_path / "d.csv").write_text("\n".join(["day,y", *days * 2, "25/01/2026,"]))
+    page, _ = show(report(pilzwald.train(tmp_path / "d.csv", "y"), tmp_path / "d.csv", tmp_path))
+    assert "in fact 1\n\nWhy 1:" in page.inner_text("#examples .box >> nth=0")

@@ -2,21 +2,32 @@
 
 import os
 import sys
+import traceback
 import warnings
 from typing import Annotated
 
 import typer
 
 from pilzwald import __version__
-from pilzwald.cli import database, scoring, training
+from pilzwald.cli import database, explaining, judging, scoring, training
 from pilzwald.cli.output import say
 from pilzwald.errors import PilzwaldError
 from pilzwald.passwords import without_passwords
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (training.train, scoring.predict, database.sql, scoring.rules):
+for command in (
+    training.train,
+    scoring.predict,
+    database.sql,
+    scoring.rules,
+    judging.evaluate,
+    judging.cutoff,
+    explaining.explain,
+    explaining.importance,
+):
     app.command()(command)
-app.command(context_settings={"allow_extra_args": True})(database.verify)
+for command in (database.verify, explaining.drift):
+    app.command(context_settings={"allow_extra_args": True})(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -33,7 +44,10 @@ def main() -> None:
         app(prog_name="pilzwald")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush it again at exit.
-        sys.exit(1)
+        sys.exit(2)
     except (PilzwaldError, OSError) as error:
         say(without_passwords(f"Error: {error}"))
         sys.exit(2)
+    except Exception:
+        say(without_passwords(traceback.format_exc()))
+        sys.exit(2)  # Python's 1 would pass for a finding of `drift` or `verify`.

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from pilzwald.insight import evaluation_text as text
 from pilzwald.insight.evaluation import Evaluation
-from pilzwald.insight.explain import explain_table
 from pilzwald.insight.importance import column_effect, importance_table
 from pilzwald.insight.rules import bases, count_rules, rules_table
 from pilzwald.insight.scored import Scored, class_words
 from pilzwald.insight.summary import summary_lines
 from pilzwald.insight.words import text_words
-from pilzwald.model.forest import Forest, label_text
+from pilzwald.model.forest import Forest
 from pilzwald.report.curves import class_curves
-from pilzwald.report.drawing import drawn_tree
+from pilzwald.report.drawing import drawn_tree, strongest_first
+from pilzwald.report.examples import example_rows
 from pilzwald.report.heat import heat_map
 from pilzwald.report.html import clip
-from pilzwald.scoring.flags import leads
 from pilzwald.scoring.scorer import Scorer
 from pilzwald.sql.dialects import get_dialect
 from pilzwald.sql.forms import deployable_sql
@@ -28,7 +25,6 @@ MOST_RULES = 20
 MOST_EFFECTS = 6
 MOST_CATEGORIES = 10
 MOST_HEAT_MAPS = 4
-REASONS = 3
 
 
 def report_content(scorer: Scorer, scored: Scored, found: Evaluation, keep: Sequence[str]) -> dict[str, Any]:
@@ -43,7 +39,7 @@ def report_content(scorer: Scorer, scored: Scored, found: Evaluation, keep: Sequ
         for row in columns[:MOST_EFFECTS]
     ]
     maps = (heat_map(scored, row["columns"], target) for row in importance if len(row["columns"]) == 2)
-    first_tree = next((tree for tree in forest.trees if tree.target == scored_class and tree.nodes), None)
+    tree = next((tree for tree in strongest_first(forest) if tree.target == scored_class and tree.nodes), None)
     return {
         "target": text_words(forest.target),
         "sought": class_words(forest.target, forest.classes[scored_class]),
@@ -51,15 +47,15 @@ def report_content(scorer: Scorer, scored: Scored, found: Evaluation, keep: Sequ
         "headline": found.headline,
         "basis": text.rows_words(found),
         "warnings": found.warnings,
-        "grids": [[text.overall(found), text.confusion(found)], [text.by_decile(found)]],
+        "grids": [[text.overall(found), text.confusion(found)], [text.by_decile(found)] + [text.by_band(found)] * many],
         "by_class": text.by_class(found),
         "n_rules": count_rules(forest),
         "base": None if many else bases(forest)[0],
         "rules": rules_table(forest, MOST_RULES).to_pylist(),
         "charts": {"curves": class_curves(scored, target), "effects": effects},
         "heat_maps": list(islice(filter(None, maps), MOST_HEAT_MAPS)),
-        "tree": first_tree and drawn_tree(forest, first_tree),
-        "examples": _examples(scorer, scored, target, keep),
+        "tree": tree and drawn_tree(forest, tree),
+        "examples": example_rows(scorer, scored, target, keep),
         "sql": deployable_sql(forest, "input_rows", get_dialect("duckdb"), keep),
     }
 
@@ -75,9 +71,9 @@ def _effect(forest: Forest, name: str, target: int) -> dict[str, Any]:
     ordered = not next(feature for feature in forest.features if feature.name == name).kind.categorical
     bars = [bar for bar in column_effect(forest, name).to_pylist() if bar["class"] == forest.classes[target]]
     title = text_words(name)
-    # The column's name stands above the chart, so its bars need not repeat it.
+    # The column's name stands above the chart, and a range starts where the bar before it ends.
     for bar in bars:
-        bar["value"] = bar["value"].replace(f"< {title} <=", "to").removeprefix(f"{title} ").removeprefix("is ")
+        bar["value"] = bar["value"].split(f"{title} ", 1)[-1].removeprefix("is ")
     note = ""
     if not ordered:
         note = f", its {MOST_CATEGORIES} commonest values" * (len(bars) > MOST_CATEGORIES)
@@ -89,26 +85,3 @@ def _effect(forest: Forest, name: str, target: int) -> dict[str, Any]:
         "labels": [clip(bar["value"], 80) for bar in bars],
         "values": [round(bar["score"], 3) for bar in bars],
     }
-
-
-def _examples(scorer: Scorer, scored: Scored, target: int, keep: Sequence[str]) -> list[dict[str, Any]]:
-    """The highest, a middling and the lowest score, both among the rows of the class and among the others."""
-    forest, examples = scored.forest, []
-    order = np.argsort(-leads(scored.points, target), kind="stable")
-    for side in (order[scored.labels[order] == target], order[scored.labels[order] != target]):
-        for row in dict.fromkeys(side[[0, len(side) // 2, -1]].tolist() if len(side) else ()):
-            number = int(scored.rows[row])
-            [why] = explain_table(scorer, scored.table.rows(number, number + 1), REASONS, keep).to_pylist()
-            reasons = [(why[f"reason_{i}_score"], why[f"reason_{i}"]) for i in range(1, REASONS + 1)]
-            explained = forest.classes[forest.cutoff.target] if forest.cutoff and why["flagged"] else why["prediction"]
-            examples.append(
-                {
-                    "name": ", ".join(str(why[name]) for name in keep) or f"Row {number + 1:,}",
-                    "chance": float(scored.probabilities[row, target]),
-                    "sought": class_words(forest.target, forest.classes[target]),
-                    "label": text_words(label_text(forest.classes[scored.labels[row]])),
-                    "explained": text_words(label_text(explained)),
-                    "reasons": [(score, words) for score, words in reasons if words],
-                }
-            )
-    return examples

@@ -1,13 +1,17 @@
 """The top of one tree, as nested boxes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from pilzwald.insight.words import box_words, text_words
-from pilzwald.model.conditions import branch_cond
+import numpy as np
+
+from pilzwald.insight.words import box_words, condition_words, text_words
+from pilzwald.model.conditions import Condition, branch_cond
 from pilzwald.model.forest import Forest
+from pilzwald.model.schema import MISSING
 from pilzwald.model.tree import Tree
 
 MOST_BRANCHES = 8
+MOST_LEVELS = 3
 MOST_BOXES = 24  # A further level is drawn only if all of it fits.
 
 
@@ -22,6 +26,16 @@ class Box:
     columns: list[str] = field(default_factory=list)  # Of a node.
     below: list["Box"] = field(default_factory=list)
     hidden: int = 0  # Branches that are not drawn.
+
+
+def strongest_first(forest: Forest) -> list[Tree]:
+    """By how much the points of the training rows differ."""
+
+    def spread(tree: Tree) -> float:
+        rows = tree.t + tree.u
+        return float(np.abs(tree.points - tree.points @ rows / (rows.sum() or 1)) @ rows)
+
+    return sorted(forest.trees, key=spread, reverse=True)
 
 
 def drawn_tree(forest: Forest, tree: Tree) -> Box:
@@ -40,17 +54,31 @@ def drawn_tree(forest: Forest, tree: Tree) -> Box:
 
     level = [box(0, ["All training rows"])]
     root, room = level[0][1], MOST_BOXES
-    while level and (room := room - sum(min(above.hidden, MOST_BRANCHES) for _, above in level)) >= 0:
+    for _ in range(MOST_LEVELS):
+        room -= sum(min(above.hidden, MOST_BRANCHES) for _, above in level)
+        if room < 0:
+            break
         nodes, level = [(tree.nodes[child], above) for child, above in level if child >= 0], []
         for node, above in nodes:
             children = node.children.tolist()
             largest = sorted(range(len(children)), key=lambda branch: -sum(sums[children[branch]]))[:MOST_BRANCHES]
             for branch in sorted(largest):
                 cond = branch_cond(forest.features, node, branch)
-                level.append(box(children[branch], [box_words(one) for one in cond.alternatives]))
+                level.append(box(children[branch], _alternatives(cond.alternatives)))
                 above.below.append(level[-1][1])
             above.hidden -= len(largest)
     return root
+
+
+def _alternatives(alternatives: tuple[tuple[Condition, ...], ...]) -> list[str]:
+    """Without "or missing" where no training row was, which would double the words."""
+    return [box_words([one if one.feature.counts[MISSING] else briefly(one) for one in box]) for box in alternatives]
+
+
+def briefly(condition: Condition) -> Condition:
+    """Without "or missing". "is missing" stays."""
+    plain = replace(condition, missing=False)
+    return condition if condition_words(plain).endswith(" is not missing") else plain
 
 
 def _sums(tree: Tree) -> dict[int, tuple[float, float]]:

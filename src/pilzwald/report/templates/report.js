@@ -63,7 +63,7 @@ function effectChart(canvas, { labels, values, ordered }) {
 await loadLibrary();
 const gains = squareChart("gains", "rows flagged", "class reached", "at random", 0);
 const roc = squareChart("roc", "false alarm rate", "recall", "at random", 0);
-const calibration = squareChart("calibration", "predicted", "observed", "perfect", 3);
+const calibration = squareChart("calibration", "predicted", "observed", "perfect", ({ raw }) => 2 + 8 * Math.sqrt(raw?.share ?? 0));
 const [slider, chooser] = [byId("slider"), byId("class")];
 const gainsPoint = (curve, [flagged, hits]) => [flagged / curve.rows, over(hits, curve.targets)];
 const rocPoint = (curve, [flagged, hits]) => [over(flagged - hits, curve.rows - curve.targets), over(hits, curve.targets)];
@@ -102,7 +102,7 @@ function showClass() {
   for (const place of document.querySelectorAll(".sought")) place.textContent = curve.sought;
   draw(gains, 0, curve.steps.map((step) => gainsPoint(curve, step)));
   draw(roc, 0, curve.steps.map((step) => rocPoint(curve, step)));
-  draw(calibration, 0, curve.calibration);
+  draw(calibration, 0, curve.calibration.map(([x, y, rows]) => ({ x, y, share: rows / curve.rows })));
   showBudget();
 }
 
