@@ -82,6 +82,11 @@ class Settings(BaseModel):
         settings._check_together()
         return settings
 
+    def idle(self) -> list[str]:
+        """The settings that were given, but that the method does not read."""
+        names = ("effort",) if self.method == "classic" else ("n_rep", "min_eval_fit", "neutral_faktor")
+        return [name for name in names if getattr(self, name) is not None]
+
     def whole(self, name: str) -> int:
         """A whole-number setting for which the method has a default."""
         return int(getattr(self, name))

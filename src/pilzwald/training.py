@@ -72,6 +72,11 @@ def _grow(
 ) -> Grown:
     if not data.features:
         return prior_only(data.prior)
+    if idle := settings.idle():
+        other = "boosted" if settings.method == "classic" else "classic"
+        warnings.warn(
+            f'{" and ".join(idle)} had no effect: only method="{other}" has that.', PilzwaldWarning, stacklevel=4
+        )
     if settings.monotone:
         _check_monotone(data, settings.monotone)
     method = grow_classic if settings.method == "classic" else grow_boosted

@@ -45,11 +45,13 @@ def share_given(codes: Array, rows: Array, bounds: Array, n_codes: int, ordered:
                 if votes[code] > most[code]:
                     most[code], winner[code] = votes[code], label + 1
                 votes[code] = 0
-        if ordered:  # A range without rows is like its neighbour.
-            for code in range(2, n_codes):
-                winner[code] = winner[code] or winner[code - 1]
-            for code in range(n_codes - 2, 0, -1):
-                winner[code] = winner[code] or winner[code + 1]
+        if ordered:  # Ranges without rows go with the thinner neighbour, whose class is the more scattered.
+            below = 0
+            for code in range(1, n_codes):
+                if winner[code]:
+                    winner[below + 1 : code] = winner[below if below and most[below] <= most[code] else code]
+                    below = code
+            winner[below + 1 :] = winner[below]
         for label in range(n_classes):
             own = rows[bounds[label] : bounds[label + 1]]
             for i in range(1 - half, len(own), 2):

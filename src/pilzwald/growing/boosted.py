@@ -16,7 +16,7 @@ from pilzwald.growing.calibration import prior_intercepts
 from pilzwald.growing.ensemble import Ensemble
 from pilzwald.growing.finding import Cutting, Finder
 from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
-from pilzwald.growing.plan import TUNE, Plan, make_plan
+from pilzwald.growing.plan import Plan, make_plan
 from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.growing.stopping import Judge
 from pilzwald.model.forest import scored_classes
@@ -70,16 +70,14 @@ def _find_tables(
     layout, threads = ensemble.layout, ensemble.threads
     weight = ensemble.mean_weight * data.n_rows
     finders = [
-        Finder(ensemble.codes, layout, plan, mistakes, 2 * share * (1 - share) * weight)
+        Finder(ensemble.codes, layout, plan, mistakes, 2 * share * (1 - share) * weight, ensemble.mean_weight)
         for mistakes, share in zip(ensemble.mistakes, data.prior[-len(ensemble.mistakes) :], strict=True)
     ]
-    worth_threads = plan.sample_rows * len(data.features) > TUNE.get("worth", 30_000)
+    worth_threads = plan.sample_rows * len(data.features) > 30_000
 
     def grow_class(job: tuple[int, list[int]]) -> list[Cutting]:
         score, seeds = job
         finder = finders[score]
-        # As mistakes become rare, the same few rows would fill every sample, and tables would differ too little.
-        finder.rows_wanted = min(plan.sample_rows, max(200, TUNE.get("pw", 4) * finder.wrong / ensemble.mean_weight))
         finder.prepare(len(rounds), judge.stalled, seeds[0])
         found = threads.map(lambda turn: finder.find(turn, seeds[turn]), range(len(seeds)), worth_threads)
         for cutting in found:

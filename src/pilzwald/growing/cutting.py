@@ -133,7 +133,7 @@ def choose_cuts(
             at_step = gains[step * n_views :]
             for view in range(n_views):
                 best[view] = at_step[view] if at_step[view] > best[view] else best[view]
-        winner, gain = -1, noise * (limits.cell_price * n_cells if n_cuts else 0.01)
+        winner, gain = -1, noise * (limits.cell_price * n_cells + limits.cut_price if n_cuts else 0.01)
         for view in range(n_views):
             net = best[view] - views.prices[view] * factor * (1.0 if n_bins[view] == 1 else 0.3)
             alone[view] = alone[view] if n_cuts else net / noise

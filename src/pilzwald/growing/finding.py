@@ -13,7 +13,7 @@ from pilzwald.compiling import kernel
 from pilzwald.growing.binning import Layout, bin_features
 from pilzwald.growing.cutting import choose_cuts, cuts_to_bins
 from pilzwald.growing.mistakes import Mistakes, draw_sample
-from pilzwald.growing.plan import Limits, Plan
+from pilzwald.growing.plan import FEWEST_SAMPLED, Limits, Plan
 from pilzwald.growing.search import score_shortlist, search
 from pilzwald.growing.views import MANY_CODES, make_views, read_steps
 
@@ -85,10 +85,12 @@ def middle_step(steps: Array) -> int:
 class Finder:
     """What one class's searches remember from round to round."""
 
-    def __init__(self, codes: Array, layout: Layout, plan: Plan, mistakes: Mistakes, wrong: float) -> None:
+    def __init__(
+        self, codes: Array, layout: Layout, plan: Plan, mistakes: Mistakes, wrong: float, mean_weight: float
+    ) -> None:
         self.codes, self.layout, self.plan, self.mistakes = codes, layout, plan, mistakes
         self.wrong = wrong  # The sum of the errors' sizes, as of the last pass.
-        self.rows_wanted = float(plan.sample_rows)
+        self._mean_weight = mean_weight
         self._costly = layout.categorical & (np.diff(layout.starts) > MANY_CODES)
         self._any_costly = bool(self._costly.any())
         self._everything = np.arange(len(codes))
@@ -110,7 +112,7 @@ class Finder:
         self._costly_in_use |= stalled or round_ % 8 == 0 or not len(self._cheap)
         if stalled or not len(self._cheap):
             # Until now many categories could have stood in for other columns, which do the same with less noise.
-            self._limits = self._limits._replace(wide_bar=1.2)
+            self._limits = self._limits._replace(least_spread=1.2)
 
     def find(self, turn: int, seed: int) -> Cutting:
         with_costly = self._costly_in_use and (turn == 0 or not len(self._cheap))
@@ -132,7 +134,9 @@ class Finder:
                 self._uses[cutting.axes[:, 0]] += 1
 
     def _find(self, features: Array, limits: Limits, proposal: Array, seed: int) -> Cutting:
-        density, most = self.rows_wanted / self.wrong, 2 * self.plan.sample_rows + 100
+        # As mistakes become rare, the same few rows would fill every sample, and tables would differ too little.
+        rows = min(self.plan.sample_rows, max(FEWEST_SAMPLED, 4 * self.wrong / self._mean_weight))
+        density, most = rows / self.wrong, 2 * self.plan.sample_rows + 100
         return Cutting(
             *find_cutting(self.codes, self.layout, features, self.mistakes, density, most, limits, proposal, seed)
         )

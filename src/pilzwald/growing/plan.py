@@ -9,6 +9,8 @@ import numpy as np
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.settings import Settings
 
+FEWEST_SAMPLED = 200
+
 
 class Effort(NamedTuple):
     rate: float  # Factors on what the table's size suggests.
@@ -23,7 +25,7 @@ EFFORTS = {
     2: Effort(rate=1.5, cells=1, sample=1, price=3e-4, scale=0.01),
     3: Effort(rate=1, cells=1, sample=1, price=1e-4, scale=0.01),
     4: Effort(rate=0.5, cells=1.5, sample=1.5, price=2e-5, scale=0.005),
-    5: Effort(rate=0.2, cells=2, sample=2, price=0, scale=0.002),
+    5: Effort(rate=0.2, cells=2, sample=2, price=0.0, scale=0.002),
 }
 
 
@@ -36,10 +38,9 @@ class Limits(NamedTuple):
     steps: int  # Places at which the search may cut one feature.
     damping: float  # Added to a cell's curvature, which draws small cells towards 0.
     cell_price: float  # What a cut must gain for each cell that it splits.
+    cut_price: float  # And once more for the choice among very many features, of which some gain by chance.
     category_price: float  # What a cut on categories must gain for each of them.
-    wide_price: float
-    wide_bar: float
-    jit: float
+    least_spread: float  # How much more than by chance many categories must differ before they may be cut.
 
 
 class Stepping(NamedTuple):
@@ -62,49 +63,41 @@ class Plan:
     calcs_per_dim: int
 
 
-TUNE: dict[str, float] = {}
-
-
 def make_plan(data: TrainingSet, settings: Settings) -> Plan:
-    n_rows, n_features, n_classes = data.n_rows, len(data.features), data.n_classes
-    effort = EFFORTS[settings.whole("effort")]
-    T = TUNE.get
-    # More rows bear larger tables and longer steps. 0 at 2,000 rows and below, 1 at 200,000 and above.
+    effort, n_rows = EFFORTS[settings.whole("effort")], data.n_rows
     # What a tree can learn is limited by the smaller side, so a table with a rare class counts as a small one.
-    telling_rows = min(n_rows, 4 * np.sort(np.bincount(data.labels, minlength=2))[-2] + 1)
-    size = min(1.0, max(0.0, math.log10(telling_rows / 2000) / 2))
-    sample_rows = min(n_rows * T("fr", 0.4), T("ns", 80) * math.sqrt(n_rows), 60_000) * effort.sample
-    sample_rows = max(sample_rows, 200) if settings.max_eval_fit is None else 2 * settings.max_eval_fit
-    by_diff = settings.spore_diff is not None
+    telling_rows = min(n_rows, 4 * int(np.sort(np.bincount(data.labels, minlength=2))[-2]) + 1)
+    # More rows bear larger tables and longer steps: 0 up to 2,000 rows, and 1 from 200,000.
+    size = min(1.0, max(0.0, math.log10(telling_rows / 2000) / 2)) ** 2
+    sample_rows = max(FEWEST_SAMPLED, int(min(0.4 * n_rows, 80 * math.sqrt(n_rows), 60_000) * effort.sample))
+    if settings.max_eval_fit:
+        sample_rows = min(sample_rows, 2 * settings.max_eval_fit)
     return Plan(
         Limits(
             n_dims=settings.whole("n_dims"),
             n_cat=settings.whole("n_cat"),
-            cells=int(T("cells", 80) * effort.cells * 2 ** (T("cs", 1.7) * size**2)),
-            steps=64 if sample_rows > T("b64", 4000) else 32,
-            damping=T("slam", 2.0),
-            cell_price=T("pen", 0.2),
-            category_price=T("catpen", 0.4),
-            wide_price=float(T("wp", 0.6)),
-            jit=float(T("jit", 1)),
-            wide_bar=float(T("wb", 2.5)),
+            cells=int(80 * effort.cells * 3.25**size),
+            steps=64 if sample_rows > 4000 else 32,
+            damping=2.0,
+            cell_price=0.2,
+            cut_price=4 * math.log(max(1, len(data.features) / 60)),
+            category_price=0.4,
+            least_spread=2.5,
         ),
         Stepping(
-            rate=min(
-                1.0, (T("r0", 0.17) + T("r1", 0.2) * size**2) * effort.rate * (T("mrate", 1) if n_classes > 2 else 1)
-            ),
+            rate=(0.17 + 0.2 * size) * effort.rate,
             scale=effort.scale,
-            damping=T("lam", 1.5),
-            merge_below=T("merge", 0.5) if settings.spore_diff is None else settings.spore_diff,
-            by_diff=by_diff,
+            damping=1.5,
+            merge_below=0.5 if settings.spore_diff is None else settings.spore_diff,
+            by_diff=settings.spore_diff is not None,
         ),
-        sample_rows=int(sample_rows),
-        trees_a_round=1 if n_classes > 2 else 2 if n_rows < 10_000 else 4,
-        price=effort.price * T("price", 1),
-        calcs_per_dim=settings.calcs_per_dim or max(30_000, min(n_rows * n_features // 4, 5_000_000)),
+        sample_rows=sample_rows,
+        trees_a_round=1 if data.n_classes > 2 else 2 if n_rows < 10_000 else 4,
+        price=effort.price,
+        calcs_per_dim=settings.calcs_per_dim or max(30_000, min(n_rows * len(data.features) // 4, 5_000_000)),
     )
 
 
 def grid_ranges(n_rows: int, settings: Settings) -> int:
     """Few rows cannot place a cut finely, and fewer places make shorter SQL."""
-    return 255 if settings.method == "classic" else min(255, max(62, n_rows // int(TUNE.get("grid", 32))))
+    return 255 if settings.method == "classic" else min(255, max(62, n_rows // 32))

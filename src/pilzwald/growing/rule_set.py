@@ -7,11 +7,10 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.growing.binning import Layout
 from pilzwald.growing.boxes import Shaping, count_failures, shape_box
-from pilzwald.growing.plan import TUNE
 from pilzwald.scoring.scorer import probabilities
 
 RIDGE = 0.1
-LEAST_GAIN = 0.5  # In log-likelihood. A rule that gains less is not worth reading.
+LEAST_GAIN = 0.15  # In log-likelihood. A rule that gains less is not worth reading.
 
 
 class Lesson(NamedTuple):
@@ -93,13 +92,13 @@ class RuleSet:
         parents = list(self.rules)
         for score in rng.choice(self.n_scores, count, p=wrong / wrong.sum()).tolist():
             passes = np.ones(starts[-1], bool)
-            if parents and rng.random() < TUNE.get("kin", 0.5):
+            if parents and rng.random() < 0.5:
                 parent = parents[rng.integers(len(parents))]
                 passes, freed = parent.passes.copy(), rng.choice(self._limited(parent))
                 passes[starts[freed] : starts[freed + 1]] = True
             if score not in margins:
                 margins[score] = self._margin(scores, score)
-            value = rng.choice([-1, 1]) * np.exp(rng.uniform(np.log(TUNE.get("vlo", 0.15)), np.log(3)))
+            value = rng.choice([-1, 1]) * np.exp(rng.uniform(np.log(0.15), np.log(3)))
             # The intercept will give way to a broad rule, so some trials let it.
             margin = margins[score] - value * rng.choice([0, 0, 0.25, 0.5])
             first_moves = rng.random(n_features) < max(0.25, 2 / n_features)

@@ -48,6 +48,8 @@ def sample_side(rows: Array, weights: Array, most: int, n_rep: int, seed: int) -
 
 def held_share(data: TrainingSet) -> float:
     """An eighth of the rows; more of a tiny table, and less where that leaves plenty of each class."""
+    if data.n_rows < 40:  # So few would judge by chance.
+        return 0
     plenty = max(25_000, 1000 / data.prior.min()) / data.n_rows
     return min(plenty, max(0.125, min(0.25, 150 / data.n_rows)))
 

@@ -15,7 +15,6 @@ from pilzwald.growing.binning import Layout
 from pilzwald.growing.boxes import MOST_CONDITIONS, Shaping
 from pilzwald.growing.calibration import prior_intercepts
 from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
-from pilzwald.growing.plan import TUNE
 from pilzwald.growing.rule_set import Lesson, Rule, RuleSet
 from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.model.forest import scored_classes
@@ -28,6 +27,8 @@ from pilzwald.settings import Settings
 
 SCALE = 0.01
 LESSON_ROWS = 20_000
+FILLED_ROWS = 12_000  # A smaller table is filled up with shaken copies.
+MOST_COPIES = 7
 
 
 def grow_small(
@@ -42,18 +43,18 @@ def grow_small(
     learners = data.take(np.flatnonzero(~held)) if held.any() else data
     judges = validation or data.take(np.flatnonzero(held))
     layout = Layout.of(data.features, settings.monotone)
-    shaping = Shaping(
-        min(MOST_CONDITIONS, settings.whole("n_dims")), settings.whole("n_cat") > 2, float(TUNE.get("bp", 0.3))
-    )
+    budget = settings.whole("max_rules")
+    # The fewer the rules, the more each is read, so the more a condition must earn.
+    shaping = Shaping(min(MOST_CONDITIONS, settings.whole("n_dims")), settings.whole("n_cat") > 2, 2 / min(budget, 64))
     with threadpool_limits(1, "blas"):  # Its sums depend on its threads.
         rules = RuleSet(_lesson(learners, teach(learners), rng), layout, shaping, [], prior_intercepts(data.prior))
-        rules = _search(rules, settings.whole("max_rules"), rng, progress)
+        rules = _search(rules, budget, rng, progress)
         grown = _as_trees(rules, data)
         chances = probabilities(_points(grown, judges.codes) * grown.scale)
         seen = quality(chances, judges.labels, judges.row_weights, data.prior) if judges.n_rows else None
         if held.any():  # They have judged the rules, and may now help to shape them.
             rules = rules.moved_to(_lesson(data, teach(data), rng))
-            grown = _as_trees(_search(rules, settings.whole("max_rules"), rng, progress, tries=3), data)
+            grown = _as_trees(_search(rules, budget, rng, progress, tries=3), data)
     if not grown.trees:
         return prior_only(data.prior, seen)
     return grown._replace(
@@ -65,11 +66,10 @@ def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Prog
     """Add many candidates, prune to a size that grows towards the budget, and keep the result if it is better."""
     best.fit()
     size, least = len(best.rules), best.loss()
-    tries = int(tries * TUNE.get("tries", 1))
     while tries:
         size = min(budget, len(best.rules) + max(3, size // 3))
         trial = best.copy()
-        trial.add_candidates(int(TUNE.get("cand", 40)) + size // 2, rng)
+        trial.add_candidates(40 + size // 2, rng)
         trial.fit(2)
         trial.prune(size)
         trial.fit()
@@ -97,11 +97,29 @@ def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator) -> Less
     )
     chance = np.maximum(each_class, min(1, LESSON_ROWS / data.n_rows))[data.labels]
     rows = np.flatnonzero(rng.random(data.n_rows) < chance)
-    codes, weights = data.codes.take(rows, axis=1), data.row_weights
+    weights = data.row_weights
+    codes, weights = data.codes.take(rows, axis=1), weights[rows] / weights.mean() / chance[rows]
+    copies = min(MOST_COPIES, FILLED_ROWS // len(rows) - 1)
+    if copies > 0:
+        codes = np.hstack([codes, *(_shaken(codes, data, rng) for _ in range(copies))])
+        weights = np.tile(weights / (copies + 1), copies + 1)
     chances = probabilities(_points(teacher, codes) * teacher.scale).T[-len(teacher.intercepts) :]
-    mix = TUNE.get("mix", 0)
-    chances = chances * (1 - mix) + mix * (data.labels[rows] == np.array(scored_classes(data.n_classes))[:, None])
-    return Lesson(codes, np.ascontiguousarray(chances), weights[rows] / weights.mean() / chance[rows])
+    return Lesson(codes, np.ascontiguousarray(chances), weights)
+
+
+def _shaken(codes: Array, data: TrainingSet, rng: np.random.Generator) -> Array:
+    """Made-up rows near the given ones. They show the larger model's shape where few real rows lie."""
+    shaken = codes.copy()
+    for feature, own, real in zip(data.features, shaken, codes, strict=True):
+        rows = np.flatnonzero(real != MISSING)
+        if feature.kind.categorical:
+            rows = rows[rng.random(len(rows)) < 0.1]
+            own[rows] = rng.choice(real, len(rows))
+        else:
+            rows = rows[np.argsort(real[rows] + rng.random(len(rows)))]
+            neighbours = np.arange(len(rows)) + rng.normal(0, 0.07 * len(rows), len(rows))
+            own[rows] = real[rows[neighbours.clip(0, len(rows) - 1).astype(int)]]
+    return shaken
 
 
 def _as_trees(rules: RuleSet, data: TrainingSet) -> Grown:

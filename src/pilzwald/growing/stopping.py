@@ -6,7 +6,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.training_set import TrainingSet
-from pilzwald.growing.plan import TUNE, Plan
+from pilzwald.growing.plan import Plan
 from pilzwald.model.forest import Quality
 from pilzwald.scoring.metrics import quality
 
@@ -19,7 +19,7 @@ class Judge:
 
     def __init__(self, data: TrainingSet, held: Array, odds: Array, plan: Plan, exact: int | None) -> None:
         self._held, self._odds, self._price = held, odds, plan.price
-        self._half_patience = 4 * math.ceil(TUNE.get("pat", 0.4) / plan.stepping.rate)  # Whole rounds.
+        self._half_patience = 4 * math.ceil(0.4 / plan.stepping.rate)  # Whole rounds.
         self._labels = data.labels[held]
         self._weights = np.ones(len(held)) if data.weights is None else data.weights[held]
         self._shares = self._weights / self._weights.sum()

@@ -58,7 +58,7 @@ def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) ->
     if len(steps) <= MANY_CODES:
         return limits.category_price * max(seen - 2, 0) * noise
     # The rows that order many categories also set the points, so the order must be clearly more than chance.
-    return limits.wide_price * chance if spread > limits.wide_bar * chance else np.inf
+    return 0.6 * chance if spread > limits.least_spread * chance else np.inf
 
 
 @kernel
@@ -93,7 +93,7 @@ def make_views(
         steps, column = views.step_of_code[starts[view] : starts[view + 1]], codes[feature]
         views.directions[view] = layout.directions[feature]
         if not layout.categorical[feature]:
-            order_values(steps, limits.steps, uniform(seed, view) * limits.jit, view >= len(features))
+            order_values(steps, limits.steps, uniform(seed, view), view >= len(features))
             if not layout.has_missing[feature]:
                 steps[MISSING] = steps[layout.middle[feature]]
             continue
