@@ -220,8 +220,11 @@ class Model:
         """
         from pilzwald.insight.evaluation import evaluate
 
-        scored = self._scored(_open(data, **spelling), self.forest.target if target is None else target, sample_weight)
-        found = evaluate(scored, positive)
+        labels = self.forest.target if target is None else target
+        # What reading and scoring warn of, such as new categories, belongs in the JSON and the report too.
+        with warnings.catch_warnings(record=True, action="always", category=PilzwaldWarning) as caught:
+            scored = self._scored(_open(data, **spelling), labels, sample_weight)
+        found = evaluate(scored, positive, dict.fromkeys(str(warning.message) for warning in caught or ()))
         for doubt in found.warnings:
             warnings.warn(doubt, PilzwaldWarning, stacklevel=2)
         if report is not None:

@@ -114,6 +114,14 @@ def test_only_the_training_rows_are_taken_for_them(model):
     assert model.evaluate(mixed_table(seed=1)).warnings == []  # Equally many rows of each class.
 
 
+def test_a_renamed_category_is_among_the_warnings(model):
+    rows = mixed_table(seed=1).drop_columns("colour").append_column("colour", pa.array(["crimson"] * 600))
+    with pytest.warns(PilzwaldWarning) as caught:
+        found = model.evaluate(rows)
+    assert '"colour" has a new category' in found.warnings[-1]
+    assert [str(warning.message) for warning in caught] == found.warnings
+
+
 def test_swapped_labels_and_a_leak_are_warned_of():
     rows = mixed_table()
     with warnings.catch_warnings(action="ignore"):

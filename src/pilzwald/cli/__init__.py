@@ -26,8 +26,8 @@ for command in (
     explaining.importance,
 ):
     app.command()(command)
-for command in (database.verify, explaining.drift):
-    app.command(context_settings={"allow_extra_args": True})(command)
+for with_url in (database.verify, explaining.drift):
+    app.command(context_settings={"allow_extra_args": True})(with_url)
 
 
 @app.callback(invoke_without_command=True)

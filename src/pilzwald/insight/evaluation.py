@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +56,7 @@ class Evaluation:
         return "\n".join(evaluation_lines(self))
 
 
-def evaluate(given: Scored, positive: Label | None) -> Evaluation:
+def evaluate(given: Scored, positive: Label | None, earlier_warnings: Iterable[str]) -> Evaluation:
     forest, scored = given.forest, given.labelled()
     if not len(scored.rows):
         raise PilzwaldError(f"No row of {scored.table.origin} has a label, so there is nothing to judge by.")
@@ -88,7 +89,7 @@ def evaluate(given: Scored, positive: Label | None) -> Evaluation:
     gap = sum(band.rows * abs(band.predicted - band.rate) for band in calibration) / total
     return Evaluation(
         headline=headline,
-        warnings=list(doubts(scored, target, loss)),
+        warnings=[*doubts(scored, target, loss), *earlier_warnings],
         target=forest.target,
         positive=forest.classes[target],
         rows=len(labels),
@@ -105,7 +106,7 @@ def evaluate(given: Scored, positive: Label | None) -> Evaluation:
         classes=[class_figures(label, k, aucs[k], confusion) for k, label in enumerate(forest.classes)],
         deciles=deciles(ranking),
         calibration=calibration,
-        confusion=confusion.tolist(),
+        confusion=confusion.astype(float).tolist(),
         guessing_confusion=np.outer(class_rows, confusion.sum(axis=0) / total).tolist(),
     )
 

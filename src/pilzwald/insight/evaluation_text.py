@@ -1,6 +1,6 @@
 """An evaluation as tables of text, which the terminal and the report both show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ MOST_MISTAKES = 10
 
 class Grid(NamedTuple):
     title: str
-    rows: list[tuple[str, ...]]  # The header comes first.
+    rows: Sequence[tuple[str, ...]]  # The header comes first.
 
 
 def evaluation_lines(found: "Evaluation") -> Iterator[str]:

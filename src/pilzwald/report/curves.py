@@ -18,7 +18,7 @@ RARE = 0.02
 def class_curves(scored: Scored, first: int) -> list[dict[str, Any]]:
     """For class number `first`, and with more than two classes for the commonest others too."""
     class_rows = np.bincount(scored.labels, scored.weights, len(scored.forest.classes))
-    commonest = np.argsort(-class_rows, kind="stable")[: MOST_CLASSES - 1] if len(class_rows) > 2 else []
+    commonest = np.argsort(-class_rows, kind="stable")[: MOST_CLASSES - 1 if len(class_rows) > 2 else 0]
     targets = sorted({first, *(int(target) for target in commonest if class_rows[target])})
     return [_curves(scored, target) | {"first": target == first} for target in targets]
 
@@ -36,7 +36,7 @@ def _curves(scored: Scored, target: int) -> dict[str, Any]:
         stops[start] = step
     # Where a class is rare, its whole curve lies between the slider's first stops.
     rises = ranking.hits.searchsorted(np.linspace(0, targets, 51))
-    steps = np.unique([0, *stops.values(), *rises])
+    steps = np.unique([0, *stops.values(), *rises]).tolist()
     calibration = bands(scored.probabilities[:, target], scored.labels == target, scored.weights)
     usual = target == class_sought(forest, None)
     option = "" if usual else f" --class={shlex.quote(label_text(forest.classes[target]))}"
@@ -46,7 +46,7 @@ def _curves(scored: Scored, target: int) -> dict[str, Any]:
         "rows": rows,
         "targets": targets,
         "steps": [_short(ranking.flagged[step], ranking.hits[step], ranking.tied(step)) for step in steps],
-        "stops": [(share, int(steps.searchsorted(stops[share]))) for share in sorted(stops)],
+        "stops": [(share, steps.index(stops[share])) for share in sorted(stops)],
         "start": sorted(stops).index(start),
         "calibration": [_short(band.predicted, band.rate, band.rows) for band in calibration],
     }

@@ -25,7 +25,7 @@ class Box:
     score: float | None = None  # Of a spore.
     columns: list[str] = field(default_factory=list)  # Of a node.
     below: list["Box"] = field(default_factory=list)
-    hidden: int = 0  # Branches that are not drawn.
+    hidden: int = 0  # Branches that are not drawn: empty ones, and those beyond the limits.
 
 
 def strongest_first(forest: Forest) -> list[Tree]:
@@ -61,7 +61,8 @@ def drawn_tree(forest: Forest, tree: Tree) -> Box:
         nodes, level = [(tree.nodes[child], above) for child, above in level if child >= 0], []
         for node, above in nodes:
             children = node.children.tolist()
-            largest = sorted(range(len(children)), key=lambda branch: -sum(sums[children[branch]]))[:MOST_BRANCHES]
+            rows = [sum(sums[child]) for child in children]
+            largest = sorted(np.flatnonzero(rows).tolist(), key=lambda branch: -rows[branch])[:MOST_BRANCHES]
             for branch in sorted(largest):
                 cond = branch_cond(forest.features, node, branch)
                 level.append(box(children[branch], _alternatives(cond.alternatives)))

@@ -64,6 +64,7 @@ await loadLibrary();
 const gains = squareChart("gains", "rows flagged", "class reached", "at random", 0);
 const roc = squareChart("roc", "false alarm rate", "recall", "at random", 0);
 const calibration = squareChart("calibration", "predicted", "observed", "perfect", ({ raw }) => 2 + 8 * Math.sqrt(raw?.share ?? 0));
+calibration.data.datasets[0].showLine = false; // A line would give a band of one row the weight of any other.
 const [slider, chooser] = [byId("slider"), byId("class")];
 const gainsPoint = (curve, [flagged, hits]) => [flagged / curve.rows, over(hits, curve.targets)];
 const rocPoint = (curve, [flagged, hits]) => [over(flagged - hits, curve.rows - curve.targets), over(hits, curve.targets)];
