@@ -32,7 +32,7 @@ def explain_table(scorer: Scorer, table: Table, top: int, keep: Sequence[str], n
     wording = _Wording(reasons.phrases if reasons else [])
 
     def explain(rows: slice, codes: Array) -> pa.Table:
-        points = scorer.points_of(codes)
+        points = scorer.points(codes)
         classes = _explained_classes(forest, points)
         if len(scores) == 1:
             own, signs, parts = np.zeros_like(classes), 2 * classes - 1, contributors[0].contributions(codes)
@@ -72,4 +72,5 @@ class _Wording:
         none, chosen = features < 0, np.maximum(features, 0).astype(np.intp)
         places = chosen * len(features) + np.arange(len(features))
         words = self._of_code[self._starts[chosen] + codes.take(places)]
-        return [self._words.take(pa.array(words, mask=none)), pa.array(parts.take(places) * scale, mask=none)]
+        scores = parts.take(places) / (1 / scale)  # 35 / 100 prints as 0.35, and 35 * 0.01 does not.
+        return [self._words.take(pa.array(words, mask=none)), pa.array(scores, mask=none)]

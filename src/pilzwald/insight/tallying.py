@@ -16,13 +16,11 @@ from pilzwald.model.tree import Bins
 from pilzwald.scoring.scorer import Scorer
 from pilzwald.sources.database import Database
 from pilzwald.sql.counting import counting_query, new_categories_query
-from pilzwald.threads import spans
 
 RANGES = 10
 LEAST_WATCHED = 0.005  # A category with this share of the training rows has a bin to itself.
 RARE_BINS = 20
 MOST_NEW = 5
-BATCH_ROWS = 1 << 18
 
 
 class Tally(NamedTuple):
@@ -62,7 +60,7 @@ def tally_table(scorer: Scorer, table: Table, n_jobs: int | None) -> Tally:
         ]
         return columns + [
             np.bincount(np.searchsorted(spread.edges, points), minlength=len(spread.counts))
-            for spread, points in zip(forest.spreads, scorer.points_of(codes), strict=False)
+            for spread, points in zip(forest.spreads, scorer.points(codes), strict=False)
         ]
 
     counts = [np.sum(own, axis=0) for own in zip(*scorer.map(count, table, n_jobs, warn=False), strict=True)]
@@ -96,11 +94,10 @@ def _has_new(forest: Forest, bins: Bins, counts: Array) -> bool:
 
 def _new_categories(table: Table, feature: Feature) -> list[tuple[Category, int]]:
     known, found = {None, *feature.categories}, Counter[Category]()
-    for batch in spans(table.n_rows, BATCH_ROWS):
-        places, listed = read_categories(table.rows(*batch).column(feature.name), feature.kind)
-        for name, rows in zip(listed, np.bincount(places).tolist(), strict=False):
-            if rows and name not in known:
-                found[name] += rows
+    places, listed = read_categories(table.column(feature.name), feature.kind)
+    for name, rows in zip(listed, np.bincount(places).tolist(), strict=False):
+        if rows and name not in known:
+            found[name] += rows
     return _commonest(found)
 
 

@@ -1,13 +1,14 @@
 """Scoring a table, a batch of rows at a time."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, encode_table, with_names
 from pilzwald.data.table import Table
+from pilzwald.data.values import AmbiguousError
 from pilzwald.model.forest import Forest
 from pilzwald.model.tree import Tree
 from pilzwald.scoring.routing import add_points, lay_out
@@ -46,10 +47,7 @@ class Scorer:
         """uint16 [used feature, row]"""
         return encode_table(self._encoders, table)
 
-    def points(self, table: Table) -> Array:
-        return self.points_of(self.encode(table))
-
-    def points_of(self, codes: Array) -> Array:
+    def points(self, codes: Array) -> Array:
         """int32 [score, row], with the intercepts."""
         return self.adder.totals(codes) + self._intercepts
 
@@ -57,7 +55,7 @@ class Scorer:
         """Set the rows of `out` to `finish(points)`. Nothing else grows with the table."""
 
         def score(rows: slice, codes: Array) -> None:
-            out[rows] = finish(self.points_of(codes))
+            out[rows] = finish(self.points(codes))
 
         self.map(score, table, n_jobs)
         return out
@@ -71,10 +69,14 @@ class Scorer:
         batches = spans(table.n_rows, min(BATCH_ROWS, BATCH_BYTES // row_bytes, max(4096, table.n_rows // 4)))
         lookout = self._lookout if warn and table.n_rows >= LEAST_ROWS else None
         unseen: list[Array] = []
+        all_codes = cache(lambda: self.encode(table))
 
         def run(batch: tuple[int, int]) -> Result:
             rows = table.rows(*batch)
-            codes = self.encode(rows)
+            try:
+                codes = self.encode(rows)
+            except AmbiguousError:  # Other rows may show whether 03/04 is in March or in April.
+                codes = all_codes()[:, slice(*batch)].copy()
             if lookout:
                 unseen.append(lookout.count(rows, codes))
             return work(slice(*batch), codes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.table import Table
-from pilzwald.data.values import read_ordered
+from pilzwald.data.values import AmbiguousError, read_ordered
 from pilzwald.errors import PilzwaldWarning
 from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature
 
@@ -46,7 +46,10 @@ class Lookout:
         shares[2] = 0
         for row in crowded:
             feature = self._features[row]
-            values = read_ordered(table.column(feature.name), feature.kind)[::step]
+            try:
+                values = read_ordered(table.column(feature.name), feature.kind)[::step]
+            except AmbiguousError:  # Only the whole column could be read, which costs too much for a warning.
+                continue
             first, last = feature.cuts[0], feature.cuts[-1]
             shares[2, row] = np.mean((values < first - (last - first)) | (values > last + (last - first)))
         return shares * table.n_rows

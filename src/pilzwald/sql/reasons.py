@@ -70,7 +70,7 @@ def reason_layers(forest: Forest, reasons: Reasons, dialect: Dialect) -> tuple[l
         left = [dialect.choice.format(f"{push}<h{rank - 1}", push, 0) if rank else push for push in pushes]
         layers.append(Layer(f"pilz_rank_{rank + 1}", "the next strongest push", {f"h{rank}": greatest(left, dialect)}))
         arms = "".join(f" WHEN h{rank}=q{feature} THEN v{feature}" for feature in used)
-        size = f"floor(h{rank}){'*o1' * binary}*{dialect.typed_double(forest.scale)}"
+        size = f"floor(h{rank}){'*o1' * binary}/{dialect.typed_double(1 / forest.scale)}"
         results.append(f"CASE WHEN h{rank}<1 THEN NULL{arms} ELSE {dialect.string('')} END")
         results.append(f"CASE WHEN h{rank}>=1 THEN {size} END")
     words = {f"v{bins.feature}": _words_sql(f"g{bins.feature}", own, dialect) for bins, own in reasons.phrases}
