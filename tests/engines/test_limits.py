@@ -6,6 +6,7 @@ import pytest
 
 import pilzwald
 from pilzwald import PilzwaldError, PilzwaldWarning
+from pilzwald.sql.limits import syntax_nodes
 from tests.engines.engine import assert_same
 from tests.engines.forests import feature, random_model, random_rows
 
@@ -57,6 +58,26 @@ def test_the_setting_that_export_names_lets_a_long_query_run(engine):
         engine.ask(sql)
     with engine.remedied(sql):
         assert_same(engine.ask(sql), model, rows)
+
+
+@pytest.mark.only("clickhouse")
+def test_export_names_the_setting_for_a_short_query_of_too_many_syntax_nodes(engine):
+    model = random_model(0, n_trees=1000, most_axes=4, features=numbers(60))
+    rows = random_rows(model, 0, 30)
+    with pytest.warns(PilzwaldWarning, match="syntax nodes, and ClickHouse takes 50,000"):
+        sql = model.to_sql(engine.load(rows), "clickhouse", keep="id", reasons=3)
+    with pytest.raises(PilzwaldError, match="AST is too big"):
+        engine.ask(sql)
+    with engine.remedied(sql):
+        assert sorted(engine.ask(sql)["id"]) == rows["id"].to_pylist()
+
+
+@pytest.mark.only("clickhouse")
+@pytest.mark.parametrize("form", [{}, {"reasons": 3}, {"readable": True}], ids=str)
+def test_the_count_of_syntax_nodes_is_close_to_the_engines(engine, form):
+    sql = random_model(0, n_trees=15, depths=(1, 1, 3), most_axes=3).to_sql("t", "clickhouse", **form)
+    lines = engine.connection.query(f"EXPLAIN AST {sql}", "TSV").bytes().splitlines()
+    assert syntax_nodes(sql) == pytest.approx(len(lines), rel=0.15)
 
 
 @pytest.mark.only("sqlite")

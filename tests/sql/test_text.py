@@ -1,10 +1,16 @@
 """What can be said of the SQL without running it."""
 
+import subprocess
+import sys
+
 import pytest
 import sqlglot
 
 from pilzwald import PilzwaldError
+from pilzwald.insight.tallying import watched_bins
 from pilzwald.model.tree import Bins
+from pilzwald.sql.counting import counting_query
+from pilzwald.sql.dialects import DIALECTS
 from tests.engines.forests import feature, model_of, node_of, random_model, telling_model, tree_of
 
 MODEL = telling_model(feature("age\n*/", "number", [30]), feature("plan", "text", ["pro"]))
@@ -16,6 +22,22 @@ def test_dialects_that_cannot_be_run_here_at_least_parse(dialect, readable):
     sql = random_model(0, n_classes=3, depths=(1, 9), most_axes=3).to_sql("a.b", dialect, "id", readable=readable)
     (query,) = sqlglot.parse(sql, dialect)
     assert query.named_selects[:2] == ["id", "prediction"]
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "tsql"])
+def test_their_reasons_and_counts_parse_too(dialect):
+    model = random_model(0, depths=(1, 3), most_axes=3)
+    (query,) = sqlglot.parse(model.to_sql("t", dialect, reasons=2), dialect)
+    assert query.named_selects[-2:] == ["reason_2", "reason_2_score"]
+    (query,) = sqlglot.parse(counting_query(model.forest, watched_bins(model.forest), "t", DIALECTS[dialect]), dialect)
+    assert query.named_selects[-1] == "n_rows"
+
+
+def test_writing_reasons_needs_neither_numba_nor_arrow(tmp_path):
+    MODEL.save(tmp_path / "m.json")
+    code = "import sys, pilzwald; pilzwald.load('m.json').to_sql('t', reasons=3); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True).stdout.split()
+    assert not {b"numba", b"pyarrow", b"sklearn"}.intersection(modules)
 
 
 def test_the_header_names_the_model_and_its_columns():

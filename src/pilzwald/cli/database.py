@@ -25,12 +25,15 @@ def sql(
     view: Annotated[str | None, Option(help="Write CREATE VIEW with this name.")] = None,
     dbt: Annotated[bool, Option("--dbt", help="Write a dbt model. The table is a ref, or source.table.")] = False,
     readable: Annotated[bool, Option("--readable", help="One commented CASE for each tree. Slower.")] = False,
+    reasons: Annotated[int, Option(min=0, help="Add each row's strongest reasons, so many, in words.")] = 0,
     output: Output = None,
 ) -> None:
     """Write the model as one SQL query."""
     check_output(output, model)
-    forms = {"query": query, "where": where, "view": view}
-    write_text(pilzwald.load(model).to_sql(table, dialect, keep or (), dbt=dbt, readable=readable, **forms), output)
+    text = pilzwald.load(model).to_sql(
+        table, dialect, keep or (), query=query, where=where, view=view, dbt=dbt, readable=readable, reasons=reasons
+    )
+    write_text(text, output)
 
 
 def verify(
@@ -45,12 +48,13 @@ def verify(
     deployed: Annotated[
         str | None, Option(help="A view or table of scores to check, in place of fresh SQL. Needs --key.")
     ] = None,
+    reasons: Annotated[int, Option(min=0, help="Check so many reasons too.")] = 0,
 ) -> None:
     """Run the SQL in your database and compare it with Python. Exits with 1 if any row differs."""
     if context.args:  # The usual message would repeat them, and one may be a URL with its password.
         raise PilzwaldError("verify takes a model and a URL. Name the table with --table.")
     verdict = pilzwald.load(model).verify(
-        url, table, query=query, where=where, rows=rows or None, key=key, deployed=deployed
+        url, table, query=query, where=where, rows=rows or None, key=key, deployed=deployed, reasons=reasons
     )
     write_text(str(verdict), None)
     raise Exit(0 if verdict.ok else 1)

@@ -28,6 +28,7 @@ LEAST_UNSEEN = 0.01  # Share of the rows: new categories, or missing values wher
 LEAST_MISSING_CHANGE = 0.05
 CATEGORY_GROUPS = 20
 RARE_ROWS = 10
+MOST_FOR_OVERFIT = 0.15
 
 
 def find_drift(
@@ -71,6 +72,9 @@ def compare(forest: Forest, tally: Tally) -> Drift:
 def _score_drift(forest: Forest, target: int, spread: Spread, now: Array, chance: float) -> ScoreDrift:
     before = np.array(spread.counts)
     psi, limit = stability(before, now, chance)
+    # A model is surer of the rows it learnt from than of fresh ones, the more so the fewer there are for each spore.
+    spores = sum(len(tree.points) for tree in forest.trees if tree.target == target)
+    limit += min(MOST_FOR_OVERFIT, spores / sum(forest.summary.class_rows))
     findings = []
     if psi > limit:
         edge, old, new = _widest_gap(before, now)

@@ -6,7 +6,7 @@ from pilzwald.model.forest import Forest
 from pilzwald.model.schema import OTHER, Feature, Kind
 from pilzwald.model.tree import Bins
 from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import Layer, column_sql, with_layers
+from pilzwald.sql.layers import Layer, column_sql, numbers_sql, with_layers
 from pilzwald.sql.points import Sum, bin_sum, class_sums, points_layers
 from pilzwald.sql.values import value_sql
 
@@ -25,12 +25,8 @@ def counting_query(forest: Forest, watched: Sequence[Bins], source: str, dialect
     layers = points_layers(forest.features, sums | scores, dialect)
     layers.append(Layer("pilz_counted", "the row's bins", {f"y{place}": sql for place, sql in enumerate(counted)}))
     chosen = " ".join(f"WHEN i={place} THEN y{place}" for place in range(len(counted)))
-    digits = "(" + " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)) + ")"
-    powers = range(len(str(len(counted) - 1)))
-    number = "+".join(f"z{power}.d*{10**power}" for power in powers)
-    tables = " CROSS JOIN ".join(f"{digits} z{power}" for power in powers)
-    numbers = f"(SELECT {number} AS i FROM {tables} WHERE {number}<{len(counted)} {dialect.fence}) z"
-    pairs = f"SELECT i, CASE {chosen} END AS bin_of_row FROM pilz_counted CROSS JOIN {numbers}"
+    numbers = numbers_sql(len(counted), dialect)
+    pairs = f"SELECT i, CASE {chosen} END AS bin_of_row FROM pilz_counted CROSS JOIN {numbers} n"
     select = f"SELECT i, bin_of_row, count(*) AS n_rows FROM ({pairs}) pairs GROUP BY i, bin_of_row"
     return with_layers(layers, select, source, dialect)
 

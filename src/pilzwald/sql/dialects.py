@@ -103,6 +103,7 @@ CLICKHOUSE = Dialect(
     lookup="[{values}][1+{index}]",
     position="ifNull(transform({0},[{names}],range(1,{count}+1),0),0)",
     max_bytes=262_144,
+    max_nodes=50_000,
     more_bytes="SET max_query_size = {0}, max_ast_elements = {0}, max_expanded_ast_elements = {0}0",
 )
 

@@ -1,14 +1,14 @@
 """The query as people deploy it: a SELECT, a view or a dbt model, under a header that says what it is."""
 
 import re
-import warnings
 from collections.abc import Sequence
 
-from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
 from pilzwald.model.shares import Reasons
 from pilzwald.sql.dialect import Dialect, name_parts
 from pilzwald.sql.layers import column_sql
+from pilzwald.sql.limits import size_remedy
 from pilzwald.sql.literals import comment_text
 from pilzwald.sql.outputs import output_names
 from pilzwald.sql.query import scoring_query
@@ -48,7 +48,7 @@ def deployable_sql(
     query = scoring_query(forest, _SOURCE, dialect, kept, readable, reasons)
     create = "" if view is None else f"CREATE VIEW {dialect.table(view)} AS\n"
     sql = _header(forest, dialect) + create + query
-    sql = _size_remedy(len(sql.encode()) + len(source.encode()), dialect) + sql
+    sql = size_remedy(sql + source, dialect) + sql
     return (_without_jinja(sql) if dbt else sql).replace(_SOURCE, source)
 
 
@@ -64,18 +64,6 @@ def _header(forest: Forest, dialect: Dialect) -> str:
         flagged = comment_text(forest.classes[forest.cutoff.target])
         lines.append(f"It flags rows for {flagged}, by the cut-off {comment_text(forest.cutoff.chosen_by)}.")
     return "".join(f"-- {line}\n" for line in lines)
-
-
-def _size_remedy(size: int, dialect: Dialect) -> str:
-    """A comment, if the statement is too long for the engine's defaults."""
-    if dialect.max_bytes is None or size <= dialect.max_bytes:
-        return ""
-    fault = f"This query has {size:,} bytes, and {dialect.title} takes {dialect.max_bytes:,}"
-    if dialect.more_bytes is None:
-        raise PilzwaldError(f"{fault}. Train a smaller model, with a lower n_trees.")
-    statement = dialect.more_bytes.format(1 << (2 * size).bit_length())
-    warnings.warn(f"{fault} by default. First run: {statement}", PilzwaldWarning, stacklevel=4)
-    return f"-- First run: {statement}\n"
 
 
 def _dbt_relation(table: str) -> str:

@@ -30,6 +30,15 @@ def grouped_sum(terms: list[str], between: str = "+", group: str = "({0})") -> s
     return between.join(terms) or "0"
 
 
+def numbers_sql(count: int, dialect: Dialect) -> str:
+    """A table whose column `i` holds the numbers below `count`, in a way that every engine knows."""
+    digits = "(" + " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)) + ")"
+    powers = range(len(str(count - 1)))
+    number = "+".join(f"z{power}.d*{10**power}" for power in powers)
+    tables = " CROSS JOIN ".join(f"{digits} z{power}" for power in powers)
+    return f"(SELECT {number} AS i FROM {tables} WHERE {number}<{count} {dialect.fence})"
+
+
 def render(layers: list[Layer], outputs: dict[str, str], source: str, dialect: Dialect) -> str:
     """One SELECT of `outputs` (name -> expression)."""
     if any(_ALIAS.fullmatch(name) for name in outputs):

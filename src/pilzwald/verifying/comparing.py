@@ -17,6 +17,7 @@ from pilzwald.scoring.unseen import UnseenValuesWarning
 from pilzwald.sources.database import Database
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql
+from pilzwald.sql.limits import syntax_nodes
 from pilzwald.sql.outputs import output_names
 from pilzwald.sql.query import scoring_query
 from pilzwald.sql.values import NAN_AS_TEXT, value_sql
@@ -26,6 +27,7 @@ from pilzwald.verifying.generating import edge_batches
 from pilzwald.verifying.verdict import TOLERANCE, Difference, Score, Verdict
 
 MOST_BYTES, LEAST_BYTES = 100_000, 10_000  # Of the edge rows in one query.
+BYTES_OF_A_NODE = 4
 
 
 class Verifier:
@@ -80,7 +82,10 @@ class Verifier:
     def _edge_rows(self) -> int:
         """Python scores the values that were meant, not what the engine made of them."""
         dialect, count = self.dialect, 0
-        room = (dialect.max_bytes or math.inf) - len(self._query("", {}).encode())
+        bare = self._query("", {})
+        room = (dialect.max_bytes or math.inf) - len(bare.encode())
+        if dialect.max_nodes:
+            room = min(room, BYTES_OF_A_NODE * (dialect.max_nodes - syntax_nodes(bare)))
         room = int(min(MOST_BYTES, max(LEAST_BYTES, room / 2)))
         for batch in edge_batches(self.features, edge_values(self.forest), dialect, room):
             keep = {"in_row": column_sql(batch.row_column, dialect)}
@@ -104,7 +109,7 @@ class Verifier:
         theirs = np.array(chances, np.float64).T
         gaps = np.nan_to_num(np.abs(ours - theirs), nan=1).max(axis=1)
         self._largest_gap = max(self._largest_gap, float(gaps.max()))
-        # A reason's score is one product of two doubles, so it too is exactly the same everywhere.
+        # A reason's score is one quotient of two doubles, so it too is exactly the same everywhere.
         more = [column.to_pylist() for column in expected.columns[first_more : len(results)]]
         exact = zip([labels, *more], [predictions, *results[first_more:]], strict=True)
         unequal = np.any([list(map(operator.ne, *pair)) for pair in exact], axis=0)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from pilzwald.model.schema import Feature, Kind
 from pilzwald.sql.dialect import Dialect
+from pilzwald.sql.layers import numbers_sql
 
-ROWS = 1000  # Of a batch: the numbers of three digits.
+ROWS = 1000  # Of a batch.
 MOST_VALUES = 400  # Of one column in a batch.
 _PRIME = 10_007
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -55,8 +56,7 @@ def edge_batches(features: Sequence[Feature], edges: list[list[Any]], dialect: D
     row_column = "pilz_row"
     while any(feature.name.casefold() == row_column for feature in features):
         row_column += "_"
-    digits = "(" + " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)) + ")"
-    numbers = f"(SELECT a.d*100+b.d*10+c.d AS i FROM {digits} a CROSS JOIN {digits} b CROSS JOIN {digits} c) n"
+    numbers = f"{numbers_sql(ROWS, dialect)} n"
     for batch in range(count):
         selected, columns = [f"n.i AS {dialect.name(row_column)}"], []
         for place, (feature, column) in enumerate(zip(features, written, strict=True)):
