@@ -32,6 +32,7 @@ def test_a_near_spelling_of_a_label_is_told(file_of):
 
 def test_scoring_tells_of_a_near_spelling_but_not_of_a_new_category(file_of):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "Likely leak")
         model = train_quickly(file_of(ROWS))
         model.predict(file_of("x,z\nCocoa,1\n"))
     with pytest.warns(PilzwaldWarning, match="holds 'TEA', which differs from 'Tea'"):

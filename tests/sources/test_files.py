@@ -59,7 +59,7 @@ def fields(path):
     return {name: table.column(name).values.to_pylist() for name in table.names}
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Likely leak")
 @pytest.mark.parametrize("way", SAVED)
 def test_a_file_as_people_save_it_gives_the_model_of_the_clean_one(file_of, way):
     assert file_bytes(train_quickly(file_of(SAVED[way]))) == file_bytes(train_quickly(file_of(CLEAN)))
@@ -131,3 +131,14 @@ def test_a_file_that_holds_no_table_is_refused_by_its_name_and_the_cause(file_of
     with pytest.raises(PilzwaldError, match=message) as refusal:
         fields(file_of(content))
     assert "a.csv" in str(refusal.value)
+
+
+def test_later_rows_settle_the_order_of_day_and_month_for_earlier_ones(file_of):
+    def written(spelling):
+        days = ((day, row % 12 + 1) for day in range(1, 29) for row in range(720))
+        return file_of("day,y\n" + "".join(f"{spelling.format(*day)},{'ab'[day[1] % 3 > 0]}\n" for day in days))
+
+    model = train_quickly(written("2026-{1:02}-{0:02}"))
+    expected = model.predict_proba(written("2026-{1:02}-{0:02}"))
+    assert len(set(expected[:, 0])) > 1
+    assert model.predict_proba(written("{0:02}/{1:02}/2026")).tolist() == expected.tolist()

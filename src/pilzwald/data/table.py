@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -50,10 +50,10 @@ class Table:
     named: bool = True  # False if the names are made up, as for a NumPy array.
     spelling: Spelling = field(default_factory=Spelling)
     first_row: int = 0
+    whole: "Table | None" = None  # The table that these rows are a part of.
 
     def rows(self, start: int, stop: int) -> "Table":
-        first = self.first_row + start
-        return Table(self.origin, self.names, stop - start, self.fetch, self.typed, self.named, self.spelling, first)
+        return replace(self, n_rows=stop - start, first_row=self.first_row + start, whole=self.whole or self)
 
     def column(self, name: str) -> Column:
         values = self.fetch(self.position(name), self.first_row, self.first_row + self.n_rows)
@@ -72,6 +72,11 @@ class Table:
 
     def own_name(self, name: str) -> str:
         return self.names[self.position(name)]
+
+    @cached_property
+    def settled(self) -> dict[str, str]:
+        """For a column of text, the way of writing that all its rows show. Parts of the table look it up here."""
+        return {}
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

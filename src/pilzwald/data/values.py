@@ -149,21 +149,26 @@ def _parse(
     """Read text in the one way that fits all of it. If several fit, they must agree."""
     encoded = text.dictionary_encode()
     distinct = tidy(encoded.dictionary)
-    readings = sorted((parser(distinct, way) for way in ways), key=lambda reading: reading.null_count)
-    best = readings[0]
+    (way, best), *others = sorted(((way, parser(distinct, way)) for way in ways), key=lambda one: one[1].null_count)
 
     def first_row(marked: pa.Array) -> int:
         return int(pc.index(marked.take(encoded.indices), True).as_py())
 
     if best.null_count > distinct.null_count:
         raise column.fault(first_row(pc.and_(best.is_null(), distinct.is_valid())), expected)
-    for other in readings[1:]:
+    for _, other in others:
         if other.null_count == best.null_count and not other.equals(best):
+            if whole := column.table.whole:  # Other rows may settle it.
+                if column.name not in whole.settled:
+                    all_rows = whole.column(column.name)
+                    _parse(all_rows, plain(all_rows.values), parser, ways, expected, flag)
+                return _parse(column, text, parser, [whole.settled[column.name]], expected, flag)
             example = text[first_row(pc.not_equal(best, other))].as_py()
             raise AmbiguousError(
                 f'Column "{column.name}" of {column.table.origin} holds "{example}", which can be read '
                 f"in two ways. Say which with {flag}"
             )
+    column.table.settled[column.name] = way
     return best.take(encoded.indices)
 
 
