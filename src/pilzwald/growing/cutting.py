@@ -8,7 +8,7 @@ part is found exactly by subtraction.
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.compiling import kernel
+from pilzwald.compiling import kernel, summing_kernel
 from pilzwald.growing.mistakes import Sample
 from pilzwald.growing.plan import Limits
 from pilzwald.growing.views import Views, sample_noise
@@ -16,17 +16,18 @@ from pilzwald.growing.views import Views, sample_noise
 MOST_CUTS = 12
 
 
-@kernel
+@summing_kernel
 def pack(sample: Sample) -> tuple[Array, float]:
     """Each row's packed sums, and the factor that made them whole."""
-    errors, curvature = 1e-30, 0.0
-    for i in range(len(sample.rows)):
-        errors += abs(sample.errors[i])
-        curvature += sample.curvatures[i]
-    factor = 2.0**30 / max(errors, curvature)
-    packed = np.empty(len(sample.rows), np.int64)
+    errors, curvatures = sample.errors, sample.curvatures
+    wrong, curvature = 1e-30, 0.0
+    for i in range(len(errors)):
+        wrong += abs(errors[i])
+        curvature += curvatures[i]
+    factor = 2.0**30 / max(wrong, curvature)
+    packed = np.empty(len(errors), np.int64)
     for i in range(len(packed)):
-        packed[i] = (np.int64(sample.errors[i] * factor) << 32) + np.int64(sample.curvatures[i] * factor) + 1
+        packed[i] = (np.int64(errors[i] * factor) << 32) + np.int64(curvatures[i] * factor) + 1
     return packed, factor
 
 
@@ -35,12 +36,13 @@ def fill_histograms(
     histograms: Array, first: int, stop: int, steps: Array, packed: Array, cells: Array, rows: Array
 ) -> None:
     """Those of the cells from `first` to `stop`, which hold just `rows`."""
-    n_views = np.uint64(steps.shape[1])
+    n_views, width = np.uint64(steps.shape[1]), np.uint64(histograms.shape[1])
+    entries, flat_steps = histograms.ravel(), steps.ravel()
     histograms[first:stop] = 0
     for row in rows:
-        cell, sums = cells[row], packed[row]
+        base, own, sums = cells[row] * width, row * n_views, packed[row]
         for view in range(n_views):
-            histograms[cell, steps[row, view] * n_views + np.uint64(view)] += sums
+            entries[base + flat_steps[own + view] * n_views + view] += sums
     for cell in range(first, stop):
         running, before = histograms[cell, n_views:], histograms[cell]
         for entry in range(len(running)):

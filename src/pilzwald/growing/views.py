@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.compiling import kernel
+from pilzwald.compiling import kernel, summing_kernel
 from pilzwald.growing.binning import Layout, rising_order
 from pilzwald.growing.mistakes import CURVATURE, MISTAKE, Mistakes, Sample, tally
 from pilzwald.growing.plan import Limits
@@ -27,13 +27,14 @@ class Views(NamedTuple):
     directions: Array  # [view] 1 if later steps may not score less, -1 if not more, else 0
 
 
-@kernel
+@summing_kernel
 def sample_noise(sample: Sample) -> float:
     """Like the noise of all rows, but with what the draw adds to it."""
+    errors, curvatures = sample.errors, sample.curvatures
     squares, curvature = 0.0, 1e-30
-    for i in range(len(sample.rows)):
-        squares += sample.errors[i] * sample.errors[i]
-        curvature += sample.curvatures[i]
+    for i in range(len(errors)):
+        squares += errors[i] * errors[i]
+        curvature += curvatures[i]
     return squares / curvature
 
 
@@ -59,6 +60,18 @@ def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) ->
         return limits.category_price * max(seen - 2, 0) * noise
     # The rows that order many categories also set the points, so the order must be clearly more than chance.
     return 0.6 * chance if spread > limits.least_spread * chance else np.inf
+
+
+@kernel
+def add_by_code(codes: Array, rows: Array, errors: Array, curvatures: Array, sums: Array) -> None:
+    """Into `sums[code, error or curvature]`, by way of eight copies, so that no row waits for the one before."""
+    copies = np.zeros(len(sums) * 16, np.float32)
+    for i in range(len(rows)):
+        place = np.uint64(codes[rows[i]] * 16 + (i & 7) * 2)
+        copies[place] += errors[i]
+        copies[place + np.uint64(1)] += curvatures[i]
+    for entry in range(len(copies)):
+        sums[entry >> 4, entry & 1] += copies[entry]
 
 
 @kernel
@@ -104,9 +117,7 @@ def make_views(
                 sums[code, 0] = table[code, 1, MISTAKE] - table[code, 0, MISTAKE]
                 sums[code, 1] = table[code, 1, CURVATURE] + table[code, 0, CURVATURE]
         else:
-            for i, row in enumerate(sample.rows):
-                sums[column[row], 0] += sample.errors[i]
-                sums[column[row], 1] += sample.curvatures[i]
+            add_by_code(column, sample.rows, sample.errors, sample.curvatures, sums)
         own_noise = sample.noise if len(steps) > MANY_CODES else noise
         views.prices[view] = order_categories(sums, own_noise + 1e-30, limits, steps)
         if layout.directions[feature] and steps[-1] < steps[-2]:  # A flag, with yes before no.
