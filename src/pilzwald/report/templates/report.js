@@ -18,14 +18,14 @@ async function loadLibrary() {
 }
 
 // Both axes run from 0 to 100%, and the diagonal is what the model is held against.
-function squareChart(id, across, up, diagonal, pointRadius) {
+function squareChart(id, across, up, diagonal, look = {}) {
   const axis = (text) => ({ min: 0, max: 1, title: { display: true, text }, ticks: { stepSize: 0.2, callback: percent } });
   const line = (label, color, more) => ({ label, borderColor: color, backgroundColor: color, showLine: true, clip: false, ...more });
   return new Chart(byId(id), {
     type: "scatter",
     data: {
       datasets: [
-        line("model", UP, { data: [], borderWidth: 2, pointRadius }),
+        line("model", UP, { data: [], borderWidth: 2, pointRadius: 0, ...look }),
         line(diagonal, GREY, { data: [[0, 0], [1, 1]], borderWidth: 1, borderDash: [5, 4], pointRadius: 0 }),
         { label: "", data: [], pointRadius: 7, backgroundColor: UP, borderColor: "#fff", borderWidth: 2, clip: false, order: -1 },
       ],
@@ -61,10 +61,12 @@ function effectChart(canvas, { labels, values, ordered }) {
 }
 
 await loadLibrary();
-const gains = squareChart("gains", "rows flagged", "class reached", "at random", 0);
-const roc = squareChart("roc", "false alarm rate", "recall", "at random", 0);
-const calibration = squareChart("calibration", "predicted", "observed", "perfect", ({ raw }) => 2 + 8 * Math.sqrt(raw?.share ?? 0));
-calibration.data.datasets[0].showLine = false; // A line would give a band of one row the weight of any other.
+const gains = squareChart("gains", "rows flagged", "class reached", "at random");
+const roc = squareChart("roc", "false alarm rate", "recall", "at random");
+const calibration = squareChart("calibration", "predicted", "observed", "perfect", {
+  showLine: false, // A line would give a band of one row the weight of any other.
+  pointRadius: ({ raw }) => 2 + 8 * Math.sqrt(raw?.share ?? 0),
+});
 const [slider, chooser] = [byId("slider"), byId("class")];
 const gainsPoint = (curve, [flagged, hits]) => [flagged / curve.rows, over(hits, curve.targets)];
 const rocPoint = (curve, [flagged, hits]) => [over(flagged - hits, curve.rows - curve.targets), over(hits, curve.targets)];
