@@ -279,7 +279,7 @@ class Model:
         readable: bool = False,
         reasons: int = 0,
     ) -> str:
-        """One SELECT: the kept columns, `prediction`, and `p_<class>` for each class.
+        """One SELECT: the kept columns, `prediction`, `p_<class>` for each class, and with a cut-off `flagged`.
 
         Args:
             table: The table to score, such as "sales.customers".
