@@ -9,6 +9,7 @@ import pytest
 from pilzwald import Model
 from pilzwald.model.forest import Cutoff
 from tests.engines.forests import feature, model_of, random_model, random_rows, telling_model
+from tests.engines.test_limits import numbers
 from tests.engines.test_tables import TABLES, trained
 
 SHAPES = {
@@ -75,6 +76,15 @@ def test_default_models_give_reasons_at_default_settings(engine, name, method):
     if name not in TABLES:
         pytest.skip("PILZWALD_TABLES names no folder with this table.")
     assert_same_reasons(engine, *trained(name, method), 3)
+
+
+@pytest.mark.only("clickhouse")
+def test_tables_too_long_for_lists_are_spelt_as_text_and_need_no_setting(engine):
+    model = random_model(0, n_trees=100, most_axes=8, features=numbers(12))
+    small = [tree._replace(points=tree.points // 4) for tree in model.forest.trees]
+    model = Model(replace(model.forest, trees=tuple(small)))
+    assert "ascii(" in model.to_sql("t", "clickhouse", reasons=3)
+    assert_same_reasons(engine, model, random_rows(model, 0), 3)
 
 
 @pytest.mark.parametrize("target", [0, 1])

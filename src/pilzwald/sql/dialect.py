@@ -41,6 +41,8 @@ class Dialect:
     greatest: str = "greatest"
     least: str = "least"
     lookup: str  # Entry `{index}`, counted from 0, of a list: `{values}`, or `{padded}` to `{width}` characters.
+    character_code: str | None = None  # Of character `{index}`, counted from 0, of `{text}`.
+    spells_tables: bool = False  # A table is text, with a character for each cell: shorter than a list, but slower.
     grid_axes: int = 0  # A lookup takes a subscript for each of so many axes, which needs no arithmetic.
     nests_tables: bool = False  # Nested CASE is faster than a lookup.
     position: str | None = None  # Of text among `{names}`, counted from 1; else 0. None if CASE is as good.

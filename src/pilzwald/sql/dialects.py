@@ -101,6 +101,7 @@ CLICKHOUSE = Dialect(
     bits="bitAnd(bitShiftRight({0},{1}),{2})",
     whole="toInt32({0})",
     lookup="[{values}][1+{index}]",
+    character_code="ascii(substring({text},1+{index},1))",
     position="ifNull(transform({0},[{names}],range(1,{count}+1),0),0)",
     max_bytes=262_144,
     max_nodes=50_000,

@@ -6,10 +6,17 @@ from collections.abc import Sequence
 from pilzwald.sql.dialect import Dialect
 
 MASK_BITS = 31  # What an integer holds on every engine.
+CHARACTERS = range(ord("("), ord("~") + 1)
+LEAST_SPELT = 32  # Cells. A shorter table would not pay for the longer expression.
 
 
 def lookup(values: list[int], index: str, dialect: Dialect) -> str:
     """`values[index]`"""
+    spelt = dialect.spells_tables and len(values) >= LEAST_SPELT and max(values) - min(values) < len(CHARACTERS)
+    if spelt and dialect.character_code:
+        shift = min(values) - CHARACTERS.start
+        text = dialect.string("".join(chr(value - shift) for value in values))
+        return f"({dialect.character_code.format(text=text, index=index)}{shift:+})"
     texts = list(map(str, values))
     if "{padded}" in dialect.lookup:
         width = max(map(len, texts))

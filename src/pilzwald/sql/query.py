@@ -1,6 +1,7 @@
 """The one query: values, bins, points, probabilities."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pilzwald.model.forest import Forest
 from pilzwald.model.shares import Reasons
@@ -10,6 +11,8 @@ from pilzwald.sql.outputs import output_names, result_layers
 from pilzwald.sql.points import class_sums, points_layers
 from pilzwald.sql.readable import readable_layers
 from pilzwald.sql.reasons import reason_layers, share_sums
+
+SPARE_BYTES = 20_000  # For the header and the source.
 
 
 def scoring_query(
@@ -34,4 +37,8 @@ def scoring_query(
     ranking, explained = reason_layers(forest, reasons, dialect) if reasons else ([], [])
     names = output_names(forest, list(keep), dialect, reasons.top if reasons else 0)
     outputs = dict(zip(names, [*kept, *results, *explained], strict=True))
-    return render([*layers, *adding, *above, *ranking], outputs, source, dialect)
+    query = render([*layers, *adding, *above, *ranking], outputs, source, dialect)
+    too_long = dialect.max_bytes and len(query.encode()) - len(source.encode()) > dialect.max_bytes - SPARE_BYTES
+    if too_long and reasons and dialect.character_code and not dialect.spells_tables:
+        return scoring_query(forest, source, replace(dialect, spells_tables=True), keep, readable, reasons)
+    return query
