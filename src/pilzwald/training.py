@@ -7,6 +7,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, encode_table, with_names
+from pilzwald.data.groups import ungrouped
 from pilzwald.data.labels import NO_LABEL, read_labels, read_weights, renumber
 from pilzwald.data.leaks import find_leaks
 from pilzwald.data.table import Labelled
@@ -46,7 +47,7 @@ def fit_forest(
     with Threads(settings.n_jobs) as threads:
         n_ranges = grid_ranges(len(labels), settings)
         features, codes, left_out = encode_features(table, names, own_kinds, rows, weights, n_ranges, threads)
-        data = TrainingSet(features, codes, labels, weights, len(classes))
+        data = ungrouped(TrainingSet(features, codes, labels, weights, len(classes)))
         leaks = find_leaks(data)
         _warn(left_out, leaks, bool(features))
         held = None if validation is None else _encode_like(data, validation, classes, columns)
@@ -112,11 +113,12 @@ def _usable_rows(given: Labelled) -> tuple[Array | None, Array, list[Label], Arr
 def _encode_like(data: TrainingSet, given: Labelled, classes: list[Label], columns: tuple[str, ...]) -> TrainingSet:
     """Validation rows, in the codes and class numbers of the training rows."""
     rows, labels, own_classes, weights, _ = _usable_rows(given)
-    if not len(labels):
-        raise PilzwaldError(f"No validation row of {given.table.origin} has a label.")
+    labels = renumber(labels, own_classes, classes)
+    if len(np.unique(labels)) < 2:
+        raise PilzwaldError(f"The validation rows of {given.table.origin} need labels of at least two classes.")
     codes = encode_table([Encoder(feature) for feature in data.features], with_names(given.table, columns))
     codes = codes if rows is None else codes.take(rows, axis=1)
-    return TrainingSet(data.features, codes, renumber(labels, own_classes, classes), weights, data.n_classes)
+    return TrainingSet(data.features, codes, labels, weights, data.n_classes)
 
 
 def _present_classes(labels: Array, classes: list[Label], target: str) -> tuple[Array, list[Label], tuple[int, ...]]:

@@ -10,7 +10,7 @@ from pilzwald import PilzwaldError
 from pilzwald.data.kinds import infer_kind
 from pilzwald.data.table import Spelling
 from pilzwald.sources.frames import arrow_table
-from tests.tables import column_of
+from tests.tables import column_of, train_quickly
 
 NUMBERS = [str(number) for number in range(100)]
 
@@ -72,3 +72,9 @@ def test_a_category_that_no_row_has_does_not_count():
 def test_one_stray_field_does_not_turn_a_column_into_categories(words, stray):
     with pytest.raises(PilzwaldError, match=f'"x" of a.csv holds "{stray}" in row 101.*--kind "x=text"'):
         kind_in_file([*words, stray])
+
+
+def test_floats_and_booleans_are_never_compared_as_text():
+    columns = {"branch": [1.0, 2.0, None, 2.0] * 30, "open": [True, False, False] * 40, "y": [0, 1] * 60}
+    model = train_quickly(columns, kinds={"branch": "text", "open": "text"})
+    assert [feature.kind for feature in model.forest.features] == ["code", "flag"]

@@ -176,3 +176,34 @@ def test_a_validation_label_that_training_lacks_is_refused():
 def test_threads_do_not_change_the_model(make, rows):
     X, y = make(rows, 0)
     assert len({file_bytes(pilzwald.train(X, y, n_jobs=n_jobs, n_trees=8)) for n_jobs in (1, 2, 3)}) == 1
+
+
+@pytest.mark.parametrize("method", ["boosted", "classic"])
+@pytest.mark.parametrize("unit", [1, 10**6])
+def test_counts_of_groups_train_like_the_rows_behind_them(method, unit):
+    groups = {"g": ["a", "a", "b", "b"], "y": [0, 1, 0, 1], "n": np.array([900, 100, 100, 900]) * unit}
+    model = pilzwald.train(groups, "y", sample_weight="n", method=method)
+    assert model.predict_proba({"g": ["a", "b"]})[:, 1] == pytest.approx([0.1, 0.9], abs=0.03)
+    assert sum(spore.t for spore in model.trees[0].spores) == pytest.approx(1000 * unit)
+
+
+def test_whole_weights_that_stress_rows_do_not_flatter_the_model():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 10)), rng.random(2000) < 0.1
+    assert pilzwald.train(X, y, sample_weight=np.where(y, 9, 1)).forest.summary.quality.auc < 0.7
+
+
+@pytest.mark.parametrize("effort", [3, 5])
+def test_categories_that_tell_only_in_pairs_are_learnt(effort):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(20, size=(2, 30_000))
+    truth = rng.uniform(0.05, 0.95, (20, 20))[a, b]
+    X, y = np.column_stack([a, b]), rng.random(30_000) < truth
+    model = pilzwald.train(X[:20_000], y[:20_000], kinds={"x0": "code", "x1": "code"}, effort=effort)
+    assert loss(model, X[20_000:], y[20_000:]) < log_loss(y[20_000:], truth[20_000:]) + 0.025
+
+
+def test_validation_rows_of_one_class_are_refused():
+    table = mixed_table()
+    with pytest.raises(PilzwaldError, match="at least two classes"):
+        pilzwald.train(table, "y", validation=(table, ["a"] * len(table)))

@@ -5,6 +5,7 @@ import numpy as np
 from pilzwald.arrays import Array
 
 SAMPLE_ROWS = 100_000
+MOST_RANGES = 255
 
 
 def make_grid(values: Array, weights: Array | None, n_ranges: int, unit: float = 1.0) -> Array:
@@ -15,7 +16,8 @@ def make_grid(values: Array, weights: Array | None, n_ranges: int, unit: float =
         picked[:2] = np.argmax(values == np.fmin.reduce(values)), np.argmax(values == np.fmax.reduce(values))
         values, weights = values[picked], None if weights is None else weights[picked]
     distinct, mass = _tally(values, weights)
-    if len(distinct) > n_ranges:
+    # Values that each come many times, such as ages, all keep a range of their own.
+    if len(distinct) > max(n_ranges, min(MOST_RANGES, len(values) // 8)):
         # A heavy value, such as 0 in a column of amounts, gets one range and leaves the rest to others.
         cap = mass.sum() / n_ranges
         for _ in range(4):

@@ -37,6 +37,15 @@ def infer_kind(column: Column) -> Kind | None:
     return _kind_of_text(column) if is_text(type_) else None
 
 
+def asked_kind(column: Column, kind: Kind) -> Kind:
+    """Engines spell a float or a boolean in their own ways, so as categories these are never compared as text."""
+    type_ = column.values.type
+    type_ = type_.value_type if pa.types.is_dictionary(type_) else type_
+    if kind is Kind.TEXT and (pa.types.is_floating(type_) or pa.types.is_decimal(type_)):
+        return Kind.CODE
+    return Kind.FLAG if kind is Kind.TEXT and pa.types.is_boolean(type_) else kind
+
+
 def _kind_of_text(column: Column) -> Kind:
     typed = column.table.typed
     if typed and any(map(_is_word, plain(column.values.slice(0, 4)).to_pylist())):

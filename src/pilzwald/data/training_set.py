@@ -10,7 +10,7 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, count_codes
 from pilzwald.data.grid import make_grid
-from pilzwald.data.kinds import infer_kind
+from pilzwald.data.kinds import asked_kind, infer_kind
 from pilzwald.data.table import Column, Table
 from pilzwald.data.values import SECONDS_A_DAY, read_categories, read_ordered
 from pilzwald.model.schema import FLAG_SPELLINGS, MAX_CATEGORIES, Feature, Kind
@@ -66,7 +66,7 @@ def encode_features(
 
     def learn(index: int) -> Feature | str:
         column = table.column(names[index])
-        kind = kinds.get(column.name) or infer_kind(column)
+        kind = infer_kind(column) if column.name not in kinds else asked_kind(column, kinds[column.name])
         if kind is None:
             return f"its type, {column.values.type}, cannot be learnt from"
         if kind.categorical:

@@ -135,11 +135,12 @@ def choose_cuts(
             at_step = gains[step * n_views :]
             for view in range(n_views):
                 best[view] = at_step[view] if at_step[view] > best[view] else best[view]
-        winner, gain = -1, noise * (limits.cell_price * n_cells + limits.cut_price if n_cuts else 0.01)
+        # The first cut need not pay for itself: categories may tell only together with other columns.
+        winner, gain = -1, noise * (limits.cell_price * n_cells + limits.cut_price) if n_cuts else -np.inf
         for view in range(n_views):
             net = best[view] - views.prices[view] * factor * (1.0 if n_bins[view] == 1 else 0.3)
             alone[view] = alone[view] if n_cuts else net / noise
-            if open_views[view] and net > gain:
+            if open_views[view] and net > gain and best[view] > 1e-4 * noise:
                 winner, gain = view, net
         if n_cuts < len(forced):
             winner, step = forced[n_cuts, 0], forced[n_cuts, 1]

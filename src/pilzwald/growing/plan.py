@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilzwald.data.grid import MOST_RANGES
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.settings import Settings
 
@@ -100,4 +101,4 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
 
 def grid_ranges(n_rows: int, settings: Settings) -> int:
     """Few rows cannot place a cut finely, and fewer places make shorter SQL."""
-    return 255 if settings.method == "classic" else min(255, max(62, n_rows // 32))
+    return MOST_RANGES if settings.method == "classic" else min(MOST_RANGES, max(62, n_rows // 32))
