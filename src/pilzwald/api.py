@@ -78,14 +78,17 @@ def train(
         return labelled_rows(table, labels, weights)
 
     if validation is not None and not isinstance(validation, tuple):
-        if not isinstance(target, str):
-            raise PilzwaldError("Pass validation rows with their labels, as validation=(rows, labels).")
-        validation = (validation, target, sample_weight if isinstance(sample_weight, str) else None)
-    given, held = labelled(data, target, sample_weight), validation and labelled(*validation)
+        by_name = isinstance(target, str) and not isinstance(validation, list)
+        validation = (validation, target, sample_weight if isinstance(sample_weight, str) else None) if by_name else ()
+    if validation is not None and len(validation) not in (2, 3):
+        raise PilzwaldError("Pass validation rows with their labels, as a tuple: validation=(rows, labels).")
+    if kinds is not None and not isinstance(kinds, Mapping):
+        raise PilzwaldError('kinds should map columns to their kinds, as in kinds={"zip": "code"}.')
+    given, held = labelled(data, target, sample_weight), labelled(*validation) if validation else None
 
     from pilzwald.training import fit_forest
 
-    forest = fit_forest(given, held or None, _listed(drop), kinds or {}, checked, progress or (lambda *_: None))
+    forest = fit_forest(given, held, _listed(drop), kinds or {}, checked, progress or (lambda *_: None))
     return Model(forest, checked.n_jobs)
 
 
@@ -407,8 +410,10 @@ def _open(data: Any, **spelling: Any) -> "Table":
     from pilzwald.data.table import Spelling
     from pilzwald.sources import open_table
 
+    if unknown := spelling.keys() - {"decimal", "date_order"}:
+        raise PilzwaldError(f'This call has no argument "{min(unknown)}".')
     return open_table(data, Spelling(**spelling))
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _listed(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)

@@ -90,3 +90,18 @@ def test_with_no_usable_column_every_row_gets_the_prior():
 def test_a_wrong_name_or_an_empty_table_is_refused(arguments, message):
     with pytest.raises(PilzwaldError, match=message):
         train_quickly(**{"data": TABLE} | arguments)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"drop": [0]}, 'closest name is "x0"'),
+        ({"kinds": ["x0"]}, "should map columns"),
+        ({"validation": ([[1, 2]],)}, "as a tuple"),
+        ({"validation": [[[1, 2]], [0]]}, "as a tuple"),
+        ({"sample_weight": 2}, "one value for each row"),
+    ],
+)
+def test_an_argument_of_the_wrong_shape_gets_a_message(options, message):
+    with pytest.raises(PilzwaldError, match=message):
+        train_quickly([[1, 2], [3, 4]], [0, 1], **options)

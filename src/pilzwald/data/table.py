@@ -61,6 +61,8 @@ class Table:
 
     def position(self, name: str) -> int:
         """Another letter case matches where only one column can be meant."""
+        if not isinstance(name, str):
+            raise PilzwaldError(f"Columns go by name, not by {name!r}. {closest(f'x{name}', self.names)}")
         found = self._positions.get(name) or [
             position for position, own in enumerate(self.names) if own.casefold() == name.casefold()
         ]

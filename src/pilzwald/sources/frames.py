@@ -78,7 +78,7 @@ def to_arrow(values: Any) -> pa.Array:
     elif hasattr(type(values), "to_dense"):  # A sparse column of pandas.
         return to_arrow(values.to_dense())
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
-        raise PilzwaldError("Expected a column's name, or one value for each row.")
+        raise PilzwaldError(f"Expected one value for each row, as in a list, but got a {type(values).__name__}.")
     try:
         return _simple(pa.array(values, from_pandas=True))
     except (pa.ArrowException, OverflowError, TypeError):
