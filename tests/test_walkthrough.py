@@ -41,8 +41,8 @@ def job(tmp_path_factory):
 
 def test_the_page_shows_what_the_commands_print(job):
     def forms(lines):
-        """Without the figures, which may differ a little from one machine to the next."""
-        return {re.sub(r"[\d,. ]+", " ", line) for line in lines}
+        """Without the figures and the rules' conditions, which may differ a little from one machine to the next."""
+        return {re.sub(r"[\d,. ]+", " ", re.sub(r"^[-+](.*% Yes)  .*", r"\1", line)) for line in lines}
 
     assert forms(lines("text")) - forms(job[1].splitlines()) == set()
 

@@ -1,12 +1,15 @@
 import dataclasses
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import duckdb
 import pyarrow as pa
 import pytest
 import sqlalchemy
 
+import pilzwald
 from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.sql.dialects import DIALECTS
 from tests.engines.forests import feature, random_model, random_rows, telling_model
@@ -129,3 +132,14 @@ def test_a_duckdb_file_is_left_as_it_was_and_none_is_made(tmp_path, command):
     assert command("verify", "model.json", "duckdb:///shop.duckdb", "--table", "customers")[0] == 0
     assert command("verify", "model.json", "sqlite:///absent.db", "--table", "customers")[0] == 2
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_text_among_the_last_numbers_of_a_sqlite_table_is_caught():
+    model = pilzwald.train({"x": range(60)}, [x % 20 > 5 for x in range(60)], n_trees=3)
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (x REAL)")
+        database.executemany("INSERT INTO t VALUES (?)", [(1.5,)] * 11_000 + [("0,53",)])
+        with pytest.raises(PilzwaldError, match="holds text such as '0,53'"):
+            model.verify(database, "t")
+        with pytest.warns(PilzwaldWarning, match="no rows"):
+            model.verify(database, "t", where="0 = 1")

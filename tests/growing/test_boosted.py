@@ -207,3 +207,18 @@ def test_validation_rows_of_one_class_are_refused():
     table = mixed_table()
     with pytest.raises(PilzwaldError, match="at least two classes"):
         pilzwald.train(table, "y", validation=(table, ["a"] * len(table)))
+
+
+@pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
+def test_an_unseen_category_scores_like_the_long_tail():
+    shops = np.random.default_rng(0).zipf(1.2, 2000).astype(str)
+    for label in (shops == "1", shops != "1"):
+        model = pilzwald.train({"shop": shops}, label)
+        assert model.predict_proba({"shop": ["new"]})[0, int(label[shops != "1"][0])] > 0.9
+
+
+def test_a_default_model_of_a_hard_table_fits_into_a_clickhouse_query():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150_000, 30))
+    y = rng.logistic(size=len(X)) < sum(X[:, i] * X[:, (7 * i + 1) % 30] + np.sin(3 * X[:, i]) for i in range(30))
+    assert 150_000 < len(pilzwald.train(X, y).to_sql("t", "clickhouse")) < 2**18

@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     categorical: Array  # [feature]
     has_missing: Array  # [feature]
     middle: Array  # [feature] the code of the median row
+    lonely: Array  # [code] whether just one row has it
     directions: Array  # [feature] 1 if the score may only rise with it, -1 if only fall, else 0
 
     @classmethod
@@ -32,6 +33,7 @@ class Layout(NamedTuple):
             np.array([feature.kind.categorical for feature in features], bool),
             np.array([feature.counts[MISSING] > 0 for feature in features], bool),
             np.array([_middle_code(feature.counts) for feature in features]),
+            np.array([count == 1 for feature in features for count in feature.counts], bool),
             np.array([(monotone or {}).get(feature.name, 0) for feature in features], np.int64),
         )
 

@@ -18,7 +18,7 @@ from pilzwald.growing.finding import Cutting, Finder
 from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
 from pilzwald.growing.plan import Plan, make_plan
 from pilzwald.growing.sampling import held_share, hold_back
-from pilzwald.growing.stopping import Judge
+from pilzwald.growing.stopping import Judge, SizeMeter
 from pilzwald.model.forest import scored_classes
 from pilzwald.model.tree import Tree
 from pilzwald.settings import Settings
@@ -86,11 +86,14 @@ def _find_tables(
         return found
 
     rounds: list[Round] = []
-    while turns := min(plan.trees_a_round, judge.trees_left):
+    size = SizeMeter(data.features)
+    while size.bytes < plan.most_bytes and (turns := min(plan.trees_a_round, judge.trees_left)):
         seeds = rng.integers(2**32, size=(len(finders), turns)).tolist()
         rounds.append(threads.map(grow_class, list(enumerate(seeds))))
         ensemble.end_round()
         judge.watch(turns)
+        for cutting in rounds[-1][0]:
+            size.add(cutting.axes.tolist())
         progress(judge.trees * len(finders), judge.exact and judge.exact * len(finders))
     return rounds[: math.ceil(judge.best_trees / plan.trees_a_round)]
 

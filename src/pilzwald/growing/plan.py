@@ -11,6 +11,7 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.settings import Settings
 
 FEWEST_SAMPLED = 200
+DEFAULT_BYTES = 230_000  # ClickHouse reads no query above 256 KiB, and a default two-class model must run everywhere.
 
 
 class Effort(NamedTuple):
@@ -62,6 +63,7 @@ class Plan:
     trees_a_round: int  # For each class. They are searched at the same time, from the same mistakes.
     price: float
     calcs_per_dim: int
+    most_bytes: float  # Of SQL, as far as that can be told while growing.
 
 
 def make_plan(data: TrainingSet, settings: Settings) -> Plan:
@@ -73,6 +75,7 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
     sample_rows = max(FEWEST_SAMPLED, int(min(0.4 * n_rows, 80 * math.sqrt(n_rows), 60_000) * effort.sample))
     if settings.max_eval_fit:
         sample_rows = min(sample_rows, 2 * settings.max_eval_fit)
+    is_default = data.n_classes == 2 and settings.whole("effort") <= 3 and settings.n_trees is None
     return Plan(
         Limits(
             n_dims=settings.whole("n_dims"),
@@ -96,6 +99,7 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
         trees_a_round=1 if data.n_classes > 2 else 2 if n_rows < 10_000 else 4,
         price=effort.price,
         calcs_per_dim=settings.calcs_per_dim or max(30_000, min(n_rows * len(data.features) // 4, 5_000_000)),
+        most_bytes=DEFAULT_BYTES if is_default else math.inf,
     )
 
 

@@ -1,6 +1,7 @@
-"""Finding the number of trees, on rows that they do not learn from."""
+"""Finding the number of trees, by rows that they do not learn from and by their size."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from pilzwald.arrays import Array
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.plan import Plan
 from pilzwald.model.forest import Quality
+from pilzwald.model.schema import Feature
 from pilzwald.scoring.metrics import quality
 
 MOST_TREES = 5000
@@ -63,3 +65,22 @@ class Judge:
         if len(odds) == 1:
             odds = np.concatenate([np.ones_like(odds), odds])
         return odds, float((np.log(odds.sum(axis=0) / odds.take(self._own)) * self._shares).sum())
+
+
+class SizeMeter:
+    """An estimate of the bytes of SQL that some tables take, a little on the high side."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.bytes = 0
+        self._features = features
+        self._read: set[int] = set()
+
+    def add(self, axes: list[list[int]]) -> None:
+        self.bytes += 3 * math.prod(size for _, size, _, _ in axes)
+        for number, size, _, _ in axes:
+            feature = self._features[number]
+            self.bytes += 24 * (size - 1) + len(feature.categories) // 2
+            if number not in self._read:
+                self._read.add(number)
+                # Fewer trees cannot make up for a list of categories that is too long by itself.
+                self.bytes += min(100_000, 100 + sum(len(str(name)) + 6 for name in feature.categories))

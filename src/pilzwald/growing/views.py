@@ -39,7 +39,7 @@ def sample_noise(sample: Sample) -> float:
 
 
 @kernel
-def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) -> float:
+def order_categories(sums: Array, lonely: Array, noise: float, limits: Limits, steps: Array) -> float:
     """Fill `steps` from each code's error and curvature. Returns the price of cutting in that order."""
     leans = np.empty(len(steps))
     seen, spread, chance = 0, 0.0, 0.0
@@ -49,6 +49,14 @@ def order_categories(sums: Array, noise: float, limits: Limits, steps: Array) ->
             seen += 1
             spread += sums[code, 0] ** 2 / (sums[code, 1] + noise)
             chance += noise * sums[code, 1] / (sums[code, 1] + noise)
+    # A category without rows is most like those that came just once; if those are few, like the average row.
+    lonely_lean, n_lonely = 0.0, 0
+    for code in range(len(steps)):
+        if lonely[code] and sums[code, 1] > 0:
+            lonely_lean, n_lonely = lonely_lean + leans[code], n_lonely + 1
+    for code in range(len(steps)):
+        if sums[code, 1] == 0 and n_lonely >= 5:
+            leans[code] = lonely_lean / n_lonely
     order = rising_order(leans)
     step = 0
     for place in range(len(steps)):
@@ -119,7 +127,9 @@ def make_views(
         else:
             add_by_code(column, sample.rows, sample.errors, sample.curvatures, sums)
         own_noise = sample.noise if len(steps) > MANY_CODES else noise
-        views.prices[view] = order_categories(sums, own_noise + 1e-30, limits, steps)
+        views.prices[view] = order_categories(
+            sums, layout.lonely[layout.starts[feature] :], own_noise + 1e-30, limits, steps
+        )
         if layout.directions[feature] and steps[-1] < steps[-2]:  # A flag, with yes before no.
             views.directions[view] *= -1
     return views

@@ -29,7 +29,11 @@ def check_columns(database: Database, source: str, features: Sequence[Feature]) 
     if not features:
         return
     columns = ", ".join(f"{column_sql(feature.name, dialect)} AS v{place}" for place, feature in enumerate(features))
-    sample = database.ask(dialect.first_rows.format(f"(SELECT {columns} FROM {source} t) s", SAMPLE_ROWS))
+    all_rows = f"SELECT {columns} FROM {source} t"
+    # In SQLite each value has a type of its own, so no sample will do.
+    sample = database.ask(
+        all_rows if dialect.title == "SQLite" else dialect.first_rows.format(f"({all_rows}) s", SAMPLE_ROWS)
+    )
     faults = []
     for feature, alias, values in zip(features, sample.names, sample.columns, strict=True):
         whole_names = all(re.fullmatch(r"0|-?[1-9]\d*", str(name)) for name in feature.categories)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.errors import PilzwaldError
+from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Feature, Kind
 from pilzwald.model.shares import Reasons
@@ -52,10 +52,12 @@ class Verifier:
             raise PilzwaldError("To verify deployed scores, name the key column that they share with the table.")
         if rows is not None and rows < 1:
             raise PilzwaldError(f"rows is {rows}, but should be at least 1.")
-        check_columns(self.database, source, self.features)
         if rows is not None:
             source = f"({self.dialect.first_rows.format(f'{source} t', int(rows))})"
+        check_columns(self.database, source, self.features)
         own_rows = self._own_rows(source, key, deployed)
+        if not own_rows:
+            warnings.warn("There were no rows, so their types could not be checked.", PilzwaldWarning, stacklevel=3)
         edge_rows = self._edge_rows() if self.features else 0
         return Verdict(self.dialect.title, own_rows, edge_rows, self._largest_gap, self._differences)
 
