@@ -54,16 +54,17 @@ def fit_forest(
         grown = _grow(data, held, settings, threads, progress)
 
     unused_rows = table.n_rows - n_labelled, n_labelled - len(labels)
+    class_weights = () if weights is None else tuple(np.bincount(labels, weights).tolist())
     return Forest(
         target=target.name,
         classes=tuple(classes),
         columns=columns,
-        features=features,
+        features=data.features,
         trees=grown.trees,
         intercepts=grown.intercepts,
         scale=grown.scale,
         settings=settings.model_dump(exclude={"n_jobs"}, exclude_none=True),
-        summary=Summary(class_rows, *unused_rows, dropped | left_out, grown.quality, leaks),
+        summary=Summary(class_rows, *unused_rows, dropped | left_out, grown.quality, leaks, class_weights),
         spreads=grown.spreads,
     )
 

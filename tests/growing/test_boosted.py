@@ -222,3 +222,12 @@ def test_a_default_model_of_a_hard_table_fits_into_a_clickhouse_query():
     X = rng.normal(size=(150_000, 30))
     y = rng.logistic(size=len(X)) < sum(X[:, i] * X[:, (7 * i + 1) % 30] + np.sin(3 * X[:, i]) for i in range(30))
     assert 150_000 < len(pilzwald.train(X, y).to_sql("t", "clickhouse")) < 2**18
+
+
+def test_groups_are_judged_and_watched_as_the_rows_behind_them():
+    groups = pa.table({"g": list("aabbcc"), "y": [0, 1] * 3, "n": [2000, 100, 300, 300, 50, 250]})
+    rows = groups.take(np.repeat(np.arange(6), groups["n"]))
+    model = pilzwald.train(groups, "y", sample_weight="n")
+    assert model.drift(rows).calm
+    assert "21.7% of the weight" in model.summary()
+    assert model.evaluate(rows).log_loss.guessing == pytest.approx(log_loss(rows["y"], np.full(3000, 650 / 3000)))

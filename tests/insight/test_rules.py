@@ -29,10 +29,10 @@ def passes(row, words):
         return words == "always"
     value = row[re.search(r"size|count|colour|flag|day", words)[0]]
     if value is None:
-        return words.endswith(("or missing)", "is missing"))
+        return words.endswith(("missing)", "is missing"))
     if words.endswith((" is missing", " is not missing")):
         return words.endswith("not missing")
-    words = words.removeprefix("(").removesuffix(" or missing)")
+    words = words.removeprefix("(").removesuffix(" or missing)").removesuffix(", or is missing)")
     if listed := re.fullmatch(r"\w+ is (not |none of |one of |)\{?(.*?)\}?", words):
         value = {True: "yes", False: "no"}.get(value, value)
         return (value in listed[2].split(", ")) != (listed[1] in ("not ", "none of "))
@@ -75,3 +75,10 @@ def test_the_most_important_rule_comes_first():
     y = rng.logistic(size=9000) < 0.6 * weak - 2 * strong
     rules = pilzwald.train({"weak": weak, "strong": strong}, y, max_rules=2).rules()
     assert [words.split()[0] for words in rules["rule"].to_pylist()] == ["strong", "weak"]
+
+
+def test_trees_that_repeat_a_rule_give_it_once():
+    rng = np.random.default_rng(0)
+    plan = rng.choice(["a", "b"], 4000)
+    model = pilzwald.train({"plan": plan}, rng.random(4000) < np.where(plan == "a", 0.2, 0.7), n_trees=10)
+    assert len(model.rules()) == 2

@@ -38,5 +38,6 @@ def _writable(values: pa.Array) -> pa.Array:
 
 
 def _defused(text: pa.Array) -> pa.Array:
-    """With ' before whatever a spreadsheet would run as a formula."""
-    return pc.replace_substring_regex(text, r"^(\s*[-=+@]|[\t\r])", r"'\1")
+    """With ' before whatever a spreadsheet would run as a formula. A plain negative number, such as an id, is none."""
+    marked = pc.replace_substring_regex(text, r"^(\s*[-=+@]|[\t\r])", r"'\1")
+    return pc.if_else(pc.match_substring_regex(text, r"^-[1-9]\d*$"), text, marked)

@@ -23,6 +23,8 @@ class Goal:
 
     def __post_init__(self) -> None:
         costs = self.false_alarm_cost, self.miss_cost
+        if any(isinstance(value, str) for value in (self.share, self.precision, *costs)):
+            raise PilzwaldError("Give a number, not text: 0.1 for 10%.")
         if (self.share is not None) + (self.precision is not None) + (costs != (None, None)) != 1:
             raise PilzwaldError("Choose the cut-off in one way: by a share, by a precision, or by the two costs.")
         for name, value in (("share", self.share), ("precision", self.precision)):

@@ -62,7 +62,7 @@ def evaluate(given: Scored, positive: Label | None, earlier_warnings: Iterable[s
         raise PilzwaldError(f"No row of {scored.table.origin} has a label, so there is nothing to judge by.")
     labels, weights, chances = scored.labels, scored.weights, scored.probabilities
     n_classes, total = len(forest.classes), float(weights.sum())
-    prior = np.array(forest.summary.class_rows) / sum(forest.summary.class_rows)
+    prior = np.array(forest.summary.class_totals) / sum(forest.summary.class_totals)
     pairs = labels.astype(np.intp) * n_classes + best_classes(scored.points)
     confusion = np.bincount(pairs, weights, n_classes**2).reshape(n_classes, n_classes)
     class_rows = confusion.sum(axis=1)
@@ -75,7 +75,10 @@ def evaluate(given: Scored, positive: Label | None, earlier_warnings: Iterable[s
         step = ranking.step_of(forest.cutoff.lead)
         flagged_by = f"the model's cut-off, chosen for {forest.cutoff.chosen_by}"
     else:
-        step, flagged_by = max(1, ranking.step_within(USUAL_SHARE)), "the highest scores, about a tenth of the rows"
+        step = max(1, ranking.step_within(USUAL_SHARE))
+        flagged_by = "the highest scores, up to a tenth of the rows"
+        if not ranking.step_within(USUAL_SHARE):
+            flagged_by = "the highest score, which more than a tenth of the rows share"
     reach, calibration = ranking.reach(step), bands(chances[:, target], labels == target, weights)
     right, right_by_guessing = float(confusion.trace()), float(class_rows[prior.argmax()])
     if sought is None:

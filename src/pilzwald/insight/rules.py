@@ -6,15 +6,17 @@ there each spore is one rule, with alternatives in it.
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from pilzwald.errors import PilzwaldError
 from pilzwald.insight.words import box_words, path_words, text_words
 from pilzwald.model.conditions import Cond, Tile, branch_cond, conditions, tile_box, tiles
 from pilzwald.model.forest import Forest, label_text
-from pilzwald.model.tree import Path
+from pilzwald.model.tree import Bins, Path
 
 
 class _Rule(NamedTuple):
@@ -27,7 +29,7 @@ class _Rule(NamedTuple):
 
 
 def count_rules(forest: Forest) -> int:
-    return sum(1 for _ in _all_rules(forest))
+    return len(_summed_rules(forest))
 
 
 def rules_table(forest: Forest, most: int | None = None) -> pa.Table:
@@ -38,7 +40,9 @@ def rules_table(forest: Forest, most: int | None = None) -> pa.Table:
         share = (rule.t + rule.u) / totals[rule.tree]
         return rule.points**2 * share * (1 - share)
 
-    rules = sorted(_all_rules(forest), key=importance, reverse=True)[:most]
+    if most is not None and most < 0:
+        raise PilzwaldError(f"Cannot list {most} rules.")
+    rules = sorted(_summed_rules(forest), key=importance, reverse=True)[:most]
     known: dict[tuple[int, int], Cond] = {}
     digits = _digits(forest)
     columns = {
@@ -65,7 +69,7 @@ def bases(forest: Forest) -> list[float]:
 
 def rules_text(forest: Forest, most: int | None = None) -> str:
     """The bases and the rules, a line each, with every digit that adding up by hand needs."""
-    digits, used = _digits(forest), forest.summary.class_rows
+    digits, used = _digits(forest), forest.summary.class_totals
     lines = [
         (base, sum(used), used[target] / sum(used), forest.classes[target], "every row starts here")
         for target, base in zip(forest.scored_classes, bases(forest), strict=True)
@@ -92,6 +96,25 @@ def with_bases(forest: Forest, rules: pa.Table) -> pa.Table:
 
 def _digits(forest: Forest) -> int:
     return max(0, -int(Decimal(repr(forest.scale)).as_tuple().exponent))
+
+
+def _summed_rules(forest: Forest) -> list[_Rule]:
+    """Rules of several trees that hold for the same rows become one, which names the first of those trees."""
+
+    @cache
+    def condition_key(bins: Bins, chosen: int) -> tuple[int, bytes] | None:
+        passes = bins.of_code.translate(bytes(chosen >> bin_ & 1 for bin_ in range(bins.size)).ljust(256))
+        return None if all(passes) else (bins.feature, passes)
+
+    summed: dict[object, _Rule] = {}
+    for rule in _all_rules(forest):
+        key: object = len(summed)
+        if rule.tile:
+            box = frozenset(filter(None, map(condition_key, rule.path[0][0].bins, rule.tile.bins)))
+            key = forest.trees[rule.tree].target, box
+        earlier = summed.get(key)
+        summed[key] = earlier._replace(points=earlier.points + rule.points) if earlier else rule
+    return [rule for rule in summed.values() if rule.points]
 
 
 def _all_rules(forest: Forest) -> Iterator[_Rule]:

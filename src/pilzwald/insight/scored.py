@@ -68,6 +68,9 @@ def class_sought(forest: Forest, positive: Label | None) -> int | None:
         return forest.classes.index(positive)
     if label_text(positive) in texts:
         return texts.index(label_text(positive))
+    alike = [number for number, text in enumerate(texts) if text.casefold() == label_text(positive).casefold()]
+    if len(alike) == 1:
+        return alike[0]
     raise PilzwaldError(f'The model has no class "{positive}". {closest(label_text(positive), texts)}')
 
 

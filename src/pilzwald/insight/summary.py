@@ -8,6 +8,10 @@ from pilzwald.model.forest import Forest, label_text
 MOST_LISTED = 20
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def leak_words(name: str, share: float) -> str:
     flag = f"--drop {shlex.quote(name) if name.isprintable() else text_words(name)}"
     return f"{text_words(name)}  alone gives {share:.0%} of the labels; {flag} if it is not known in advance"
@@ -18,7 +22,9 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
     used, target = sum(summary.class_rows), text_words(forest.target)
     read = used + summary.rows_without_label + summary.rows_without_weight
     if len(forest.classes) == 2:
-        aim = f"{target} = {text_words(label_text(forest.classes[1]))} ({summary.class_rows[1] / used:.1%} of rows)"
+        whole = "the weight" if summary.class_weights else "rows"
+        share = f"{summary.class_totals[1] / sum(summary.class_totals):.1%} of {whole}"
+        aim = f"{target} = {text_words(label_text(forest.classes[1]))} ({share})"
     else:
         aim = f"{target}, one of {len(forest.classes)} classes"
     lines = [f"Read {read:,} rows. Predicting {aim}."]
@@ -33,11 +39,11 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
         (summary.rows_without_weight, "of weight 0"),
     ):
         if count:
-            lines.append(f"Left out     {count:,} row{'s' * (count != 1)} {reason}")
+            lines.append(f"Left out     {_counted(count, 'row')} {reason}")
     width = max(map(len, summary.left_out), default=0)
     lines += [f"Left out     {text_words(name):<{width}}  {reason}" for name, reason in summary.left_out.items()]
     lines += [f"Likely leak  {leak_words(name, share)}" for name, share in summary.leaks.items()]
-    size = f"{n_rules:,} rules in {len(forest.trees):,} trees."
+    size = f"{_counted(n_rules, 'rule')} in {_counted(len(forest.trees), 'tree')}."
     if (seen := summary.quality) is None:
         return [*lines, f"{size} No rows were held back to judge it."]
     auc = "" if seen.auc is None else f"AUC {seen.auc:.3f}, "

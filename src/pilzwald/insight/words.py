@@ -34,7 +34,14 @@ def condition_words(condition: Condition) -> str:
     test = _range_words(condition, name) if isinstance(condition, Range) else _set_words(condition, name)
     if test is None:
         return f"{name} is {'missing' if condition.missing else 'not missing'}"
-    return f"({test} or missing)" if condition.missing else test
+    if not condition.missing:
+        return test
+    # "is not a or missing" would read as "neither".
+    return (
+        f"({test}, or is missing)"
+        if test.startswith((f"{name} is not ", f"{name} is none "))
+        else f"({test} or missing)"
+    )
 
 
 def box_words(box: Sequence[Condition]) -> str:
@@ -57,6 +64,8 @@ def _range_words(condition: Range, name: str) -> str | None:
 
 def _set_words(condition: Among, name: str) -> str | None:
     values = [value_words(condition.feature, category) for category in condition.categories]
+    if condition.feature.kind is Kind.FLAG and condition.negated and len(values) == 1:
+        return f"{name} is {'yes' if values == ['no'] else 'no'}"
     if len(values) > 1:
         return f"{name} is {'none' if condition.negated else 'one'} of {{{', '.join(values)}}}"
     return f"{name} is {'not ' * condition.negated}{values[0]}" if values else None

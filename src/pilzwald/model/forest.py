@@ -34,6 +34,12 @@ class Summary:
     left_out: dict[str, str]  # column -> reason
     quality: Quality | None
     leaks: dict[str, float] = field(default_factory=dict)  # column -> the share of labels that it gives alone
+    class_weights: tuple[float, ...] = ()  # Only if the rows had weights.
+
+    @property
+    def class_totals(self) -> tuple[float, ...]:
+        """Each class's rows, by weight."""
+        return self.class_weights or self.class_rows
 
 
 @dataclass(frozen=True)

@@ -144,6 +144,8 @@ class ModelRecord(_Record):
         _require(self.classes == sorted(set(self.classes)), "classes are not sorted and distinct")
         rows = self.summary.class_rows
         _require(len(rows) == len(self.classes) and all(0 < n < 2**62 for n in rows), "classes lack their counts")
+        totals = self.summary.class_totals
+        _require(len(totals) == len(rows) and all(0 < total < 1e100 for total in totals), "classes lack their weights")
         names = [feature.name for feature in self.features]
         _require(len(set(names)) == len(names) and set(names) <= set(self.columns), "features are not the columns")
         for bins in self.bins:

@@ -50,7 +50,9 @@ def report_content(scorer: Scorer, scored: Scored, found: Evaluation, keep: Sequ
         "grids": [[text.overall(found), text.confusion(found)], [text.by_decile(found)] + [text.by_band(found)] * many],
         "by_class": text.by_class(found),
         "n_rules": count_rules(forest),
-        "base": None if many else bases(forest)[0],
+        "bases": list(
+            zip(bases(forest), (text_words(str(forest.classes[k])) for k in forest.scored_classes), strict=True)
+        ),
         "rules": rules_table(forest, MOST_RULES).to_pylist(),
         "charts": {"curves": class_curves(scored, target), "effects": effects},
         "heat_maps": list(islice(filter(None, maps), MOST_HEAT_MAPS)),

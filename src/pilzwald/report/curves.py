@@ -30,8 +30,9 @@ def _curves(scored: Scored, target: int) -> dict[str, Any]:
     shares = [i / 1000 for i in range(1, 10) if targets < RARE * rows] + [i / 100 for i in range(1, 101)]
     stops = {share: ranking.step_within(share) for share in shares}
     start = USUAL_SHARE
-    if forest.cutoff and forest.cutoff.target == target:
-        step = ranking.step_of(forest.cutoff.lead)
+    cutoff = forest.cutoff if forest.cutoff and forest.cutoff.target == target else None
+    if cutoff or not stops[start]:  # As in the headline.
+        step = ranking.step_of(cutoff.lead) if cutoff else 1
         start = next((share for share, own in stops.items() if own == step), float(ranking.flagged[step]) / rows)
         stops[start] = step
     # Where a class is rare, its whole curve lies between the slider's first stops.

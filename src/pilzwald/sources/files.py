@@ -20,6 +20,7 @@ _OTHER_FORMATS = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a zip archive",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed",
     rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"[^"]*"\s*:': "JSON",
+    rb"SQLite format 3\0|(?s:.{8})DUCK@?\0": "a database (`drift` and `verify` take its URL, with --table)",
 }
 
 
