@@ -1,6 +1,7 @@
 """Parquet and text files."""
 
 import csv
+import logging
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -16,11 +17,13 @@ from pilzwald.sources.delimited import decimal_mark, read_delimited
 from pilzwald.sources.frames import arrow_table
 
 # How files begin that would otherwise be taken for garbled text.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # What it would print, we raise.
+
 _OTHER_FORMATS = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a zip archive",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed",
     rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"[^"]*"\s*:': "JSON",
-    rb"SQLite format 3\0|(?s:.{8})DUCK@?\0": "a database (`drift` and `verify` take its URL, with --table)",
+    rb"SQLite format 3\0|(?s:.{8}DUCK..)\0\0": "a database (`drift` and `verify` take its URL, with --table)",
 }
 
 
