@@ -90,11 +90,13 @@ def find_spores(routes: Routes, tree: int, codes: Array, start: int, spores: Arr
     if root < 0:
         spores[:] = ~root
         return
-    cells = np.empty(len(spores), np.uint16)
-    find_cells(axes[nodes[root, 0] : nodes[root, 1]], of_code, codes, start, cells)
+    many = len(spores) >= 16  # Then all rows take the root together. For a few, setting that up costs more.
+    cells = np.empty(len(spores), np.uint16) if many else codes[0]
+    if many:
+        find_cells(axes[nodes[root, 0] : nodes[root, 1]], of_code, codes, start, cells)
     root_leads = leads[nodes[root, 2] :]
     for i in range(len(spores)):
-        lead = root_leads[cells[i]]
+        lead = root_leads[cells[i]] if many else root
         while lead >= 0:
             cell = 0
             for axis in range(nodes[lead, 0], nodes[lead, 1]):

@@ -121,7 +121,9 @@ SPARK = Dialect(
     choice="if({0},{1},{2})",
     bits="(shiftright({0},{1})&{2})",
     group="double({0})",  # It would flatten groups of integers again, and overflow its stack.
-    whole="int({0})",
+    # Spark would compile the whole query into one method, too long for Java to optimise. The added
+    # zero is a function that it cannot compile, so it makes many short methods, which run three times as fast.
+    whole="int({0}+zip_with(array(0),array(0),(y,z)->y)[0])",
     lookup="array({values})[{index}]",
     position="coalesce(int(array_position(array({names}),{0})),0)",
 )
