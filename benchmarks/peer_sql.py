@@ -47,7 +47,7 @@ def xgboost_trees(booster, frame):
     def write(node):
         if "leaf" in node:
             return f"{node['leaf']:.10g}"
-        name, cut = node["split"], node["split_condition"]
+        name, cut = node["split"], node.get("split_condition", 0.5)  # A boolean has none.
         column, children = _double_quoted(name), {child["nodeid"]: child for child in node["children"]}
         test = _among(column, [categories[name][c] for c in cut]) if name in categories else f"{column} < {cut:.10g}"
         return _case(test, write(children[node["yes"]]), write(children[node["no"]]))

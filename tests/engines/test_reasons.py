@@ -70,11 +70,12 @@ def test_the_readable_form_and_a_view_give_reasons(engine):
     assert model.verify(engine.connection, table, key="id", deployed=view, reasons=2)
 
 
+REAL_TABLES = [pytest.param("adult", marks=pytest.mark.only("clickhouse", "sqlite"))] if "adult" in TABLES else []
+
+
 @pytest.mark.parametrize("method", ["boosted", "classic"])
-@pytest.mark.parametrize("name", ["example", pytest.param("adult", marks=pytest.mark.only("clickhouse", "sqlite"))])
+@pytest.mark.parametrize("name", ["example", *REAL_TABLES])
 def test_default_models_give_reasons_at_default_settings(engine, name, method):
-    if name not in TABLES:
-        pytest.skip("PILZWALD_TABLES names no folder with this table.")
     assert_same_reasons(engine, *trained(name, method), 3)
 
 
