@@ -9,7 +9,7 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.binning import Layout
 from pilzwald.growing.calibration import calibrate
 from pilzwald.growing.classic_tree import Sides, TreeGrower
-from pilzwald.growing.outcome import Grown, Progress, spread_rows, spreads_of, whole_intercepts
+from pilzwald.growing.outcome import Grown, Progress, whole_intercepts
 from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.model.forest import scored_classes
 from pilzwald.model.tree import Tree, spore_score
@@ -41,10 +41,7 @@ def grow_classic(
     if not validation:
         trees = _also_counting(trees, adder, judges)  # They have judged the trees, and may now join the spores.
     scale = float(f"{slope / points_a_mean:.3g}")
-    bases = whole_intercepts(intercepts, scale)
-    adder = Adder(trees, scored_classes(data.n_classes), range(len(data.features)))
-    points = adder.totals(data.codes[:, spread_rows(data.n_rows)].copy()) + np.array(bases)[:, None]
-    return Grown(tuple(trees), bases, scale, seen, spreads_of(points))
+    return Grown(tuple(trees), whole_intercepts(intercepts, scale), scale, seen).with_spreads(data.codes)
 
 
 def _also_counting(trees: list[Tree], adder: Adder, rows: TrainingSet) -> list[Tree]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.growing.calibration import prior_intercepts
-from pilzwald.model.forest import Quality, Spread
+from pilzwald.model.forest import Quality, Spread, scored_classes
 from pilzwald.model.tree import Tree
+from pilzwald.scoring.scorer import Adder
 
 # Called with the trees grown so far, and their final number if that is known.
 Progress = Callable[[int, int | None], None]
@@ -20,6 +21,14 @@ class Grown(NamedTuple):
     scale: float
     quality: Quality | None
     spreads: tuple[Spread, ...] = ()
+
+    def points(self, codes: Array) -> Array:
+        """[score, row], with the intercepts."""
+        scored = scored_classes(max(2, len(self.intercepts)))
+        return Adder(self.trees, scored, range(len(codes))).totals(codes) + np.array(self.intercepts)[:, None]
+
+    def with_spreads(self, codes: Array) -> "Grown":
+        return self._replace(spreads=spreads_of(self.points(codes[:, spread_rows(codes.shape[1])].copy())))
 
 
 def spread_rows(n_rows: int) -> slice:

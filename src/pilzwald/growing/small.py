@@ -14,7 +14,7 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.binning import Layout
 from pilzwald.growing.boxes import MOST_CONDITIONS, Shaping
 from pilzwald.growing.calibration import prior_intercepts
-from pilzwald.growing.outcome import Grown, Progress, prior_only, spread_rows, spreads_of, whole_intercepts
+from pilzwald.growing.outcome import Grown, Progress, prior_only, whole_intercepts
 from pilzwald.growing.rule_set import Lesson, Rule, RuleSet
 from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.model.forest import scored_classes
@@ -22,7 +22,7 @@ from pilzwald.model.schema import MISSING
 from pilzwald.model.tree import Bins, Node, Tree, numbered
 from pilzwald.scoring.metrics import quality
 from pilzwald.scoring.routing import find_cells, lay_out
-from pilzwald.scoring.scorer import Adder, probabilities
+from pilzwald.scoring.scorer import probabilities
 from pilzwald.settings import Settings
 
 SCALE = 0.01
@@ -50,16 +50,14 @@ def grow_small(
         rules = RuleSet(_lesson(learners, teach(learners), rng), layout, shaping, [], prior_intercepts(data.prior))
         rules = _search(rules, budget, rng, progress)
         grown = _as_trees(rules, data)
-        chances = probabilities(_points(grown, judges.codes) * grown.scale)
+        chances = probabilities(grown.points(judges.codes) * grown.scale)
         seen = quality(chances, judges.labels, judges.row_weights, data.prior) if judges.n_rows else None
         if held.any():  # They have judged the rules, and may now help to shape them.
             rules = rules.moved_to(_lesson(data, teach(data), rng))
             grown = _as_trees(_search(rules, budget, rng, progress, tries=3), data)
     if not grown.trees:
         return prior_only(data.prior, seen)
-    return grown._replace(
-        quality=seen, spreads=spreads_of(_points(grown, data.codes[:, spread_rows(data.n_rows)].copy()))
-    )
+    return grown._replace(quality=seen).with_spreads(data.codes)
 
 
 def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Progress, tries: int = 16) -> RuleSet:
@@ -84,12 +82,6 @@ def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Prog
     return best
 
 
-def _points(grown: Grown, codes: Array) -> Array:
-    n_classes = max(2, len(grown.intercepts))
-    totals = Adder(grown.trees, scored_classes(n_classes), range(len(codes))).totals(codes)
-    return totals + np.array(grown.intercepts)[:, None]
-
-
 def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator) -> Lesson:
     """A large table is sampled, with more of its rare classes, and weights that undo that."""
     each_class = np.minimum(
@@ -103,7 +95,7 @@ def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator) -> Less
     if copies > 0:
         codes = np.hstack([codes, *(_shaken(codes, data, rng) for _ in range(copies))])
         weights = np.tile(weights / (copies + 1), copies + 1)
-    chances = probabilities(_points(teacher, codes) * teacher.scale).T[-len(teacher.intercepts) :]
+    chances = probabilities(teacher.points(codes) * teacher.scale).T[-len(teacher.intercepts) :]
     return Lesson(codes, np.ascontiguousarray(chances), weights)
 
 
