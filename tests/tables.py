@@ -7,8 +7,8 @@ import pyarrow as pa
 
 import pilzwald
 from pilzwald.data.encoding import Encoder, encode_table
-from pilzwald.data.table import Spelling
 from pilzwald.model.file import to_json
+from pilzwald.model.schema import Spelling
 from pilzwald.scoring.routing import find_spores, lay_out
 from pilzwald.sources.frames import frame_table
 

@@ -12,9 +12,9 @@ from pilzwald import PilzwaldError
 from pilzwald.data.kinds import infer_kind
 from pilzwald.data.labels import read_labels, read_weights
 from pilzwald.data.parsing import MISSING_WORDS, decimal_mark
-from pilzwald.data.table import Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.data.values import read_categories, read_ordered
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Kind, Spelling
 
 NUMBERS = ["0", "1", "-7", "01234", "1.5", "1,5", "1.234", "1,234.5", "1 234,5", "1e308", "−3", "inf", "9" * 19]
 DATES = ["2026-03-04", "03/04/2026", "31.12.9999", "4 Mar 26", "March 4, 2026", "0001-01-01", "2026/3/4 1:05 PM"]

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from pilzwald import PilzwaldError, PilzwaldWarning
-from pilzwald.data.table import Spelling
 from pilzwald.data.values import read_numbers
 from pilzwald.limits import MAX_COLUMNS, MAX_FIELD_BYTES
+from pilzwald.model.schema import Spelling
 from pilzwald.sources.files import open_files
 from tests.tables import file_bytes, train_quickly
 

@@ -10,9 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from pilzwald import PilzwaldError
-from pilzwald.data.table import Spelling
 from pilzwald.data.values import read_numbers, read_ordered
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources import content, parquet, spool
 from pilzwald.sources.files import open_files
 

@@ -4,9 +4,8 @@ import openpyxl
 import pytest
 
 from pilzwald import PilzwaldError, PilzwaldWarning
-from pilzwald.data.table import Spelling
 from pilzwald.data.values import read_numbers, read_ordered
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources.files import open_files
 from tests.forms import workbook_of
 

@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from pilzwald.api.arguments import Names, Reading, kept_names
 from pilzwald.arrays import Array
-from pilzwald.data.table import Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Label
+from pilzwald.model.schema import Label, Spelling
 from pilzwald.predicting.results import Batches, Wanted, one_table, results_here
 from pilzwald.scoring.flags import flags
 from pilzwald.scoring.scorer import Scorer, best_classes, probabilities

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.data.table import DateOrder, Decimal
+from pilzwald.model.schema import DateOrder, Decimal
 
 MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
 

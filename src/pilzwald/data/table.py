@@ -4,27 +4,13 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_COLUMNS
-
-Decimal = Literal[".", ","]
-DateOrder = Literal["dmy", "mdy"]
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How numbers and dates are written, where that is known. None lets each column show it."""
-
-    decimal: Decimal | None = None
-    date_order: DateOrder | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy"):
-            raise PilzwaldError('decimal should be "." or ",", and date_order "dmy" or "mdy".')
+from pilzwald.model.schema import Spelling
 
 
 class Column(NamedTuple):

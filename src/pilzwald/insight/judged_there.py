@@ -8,12 +8,11 @@ import pyarrow as pa
 
 from pilzwald.arrays import Array
 from pilzwald.data.labels import NO_LABEL
-from pilzwald.data.table import Spelling
 from pilzwald.errors import PilzwaldError
 from pilzwald.insight.judged import GOOD_WEIGHT, Example, Grid, check_rows, class_numbers
 from pilzwald.insight.totals import Adding, ClassSums, Groups, RowCensus, Sums, Totals, keeps_groups
 from pilzwald.limits import MAX_CLASSES
-from pilzwald.model.schema import Feature, Kind
+from pilzwald.model.schema import Feature, Kind, Spelling
 from pilzwald.scoring.scorer import Scorer
 from pilzwald.sources.frames import arrow_table
 from pilzwald.sources.matching import Matched, check_columns, input_sql, input_table

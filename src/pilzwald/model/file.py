@@ -17,7 +17,7 @@ from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_MODEL_BYTES
 from pilzwald.model.forest import Cutoff, Forest, Spread
 from pilzwald.model.format import FORMAT_VERSION, BinsRecord, ModelRecord, TreeRecord
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature
+from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature, Spelling
 from pilzwald.model.tree import Bins, Node, Tree, numbered
 
 
@@ -108,7 +108,8 @@ def _compact(value: Any, sort_keys: bool = False) -> str:
 
 def _feature_record(feature: Feature) -> dict[str, Any]:
     values = {"categories": feature.categories} if feature.kind.categorical else {"cuts": feature.cuts}
-    return {"name": feature.name, "kind": feature.kind, **values, "counts": feature.counts}
+    spelling = {} if feature.spelling == Spelling() else {"spelling": dataclasses.asdict(feature.spelling)}
+    return {"name": feature.name, "kind": feature.kind, **values, "counts": feature.counts, **spelling}
 
 
 def _bins_record(bins: Bins, feature: Feature) -> dict[str, Any]:
@@ -146,7 +147,7 @@ def _short(counts: Array) -> list[float]:
 
 def _forest(record: ModelRecord) -> Forest:
     features = tuple(
-        Feature(item.name, item.kind, tuple(item.cuts), tuple(item.categories), tuple(item.counts))
+        Feature(item.name, item.kind, tuple(item.cuts), tuple(item.categories), tuple(item.counts), item.spelling)
         for item in record.features
     )
     all_bins = [_bins(item, features[item.feature]) for item in record.bins]

@@ -22,7 +22,7 @@ from pilzwald.limits import (
     MAX_POINTS,
 )
 from pilzwald.model.forest import Summary, scored_classes
-from pilzwald.model.schema import FLAG_SPELLINGS, Category, Kind, Label
+from pilzwald.model.schema import FLAG_SPELLINGS, Category, Kind, Label, Spelling
 
 FORMAT_VERSION = 1
 
@@ -59,6 +59,7 @@ class FeatureRecord(_Record):
     counts: list[Count]
     cuts: Annotated[list[float], Meta(max_length=MAX_CATEGORIES)] = []
     categories: Annotated[list[Category], Meta(max_length=MAX_CATEGORIES)] = []
+    spelling: Spelling = msgspec.field(default_factory=Spelling)
 
     def __post_init__(self) -> None:
         _require(not (self.cuts if self.kind.categorical else self.categories), "values of another kind")

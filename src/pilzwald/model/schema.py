@@ -5,8 +5,11 @@ An ordered feature has rising `cuts`; code `1 + i` is a value with `cuts[i - 1] 
 A categorical feature has `categories`; code `2 + i` is `categories[i]`, and code 1 any other value.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
+
+from pilzwald.errors import PilzwaldError
 
 MISSING = 0
 OTHER = 1
@@ -20,6 +23,20 @@ FLAG_SPELLINGS = {
 
 Category = str | float
 Label = bool | int | float | str
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How numbers and dates are written, where that is known. None lets each column show it."""
+
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy"):
+            raise PilzwaldError('decimal should be "." or ",", and date_order "dmy" or "mdy".')
 
 
 class Kind(StrEnum):
@@ -51,6 +68,7 @@ class Feature:
     cuts: tuple[float, ...] = ()
     categories: tuple[Category, ...] = ()
     counts: tuple[int, ...] = ()
+    spelling: Spelling = field(default_factory=Spelling)  # How the training rows wrote it, if they were text.
 
     @property
     def n_codes(self) -> int:

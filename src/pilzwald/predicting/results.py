@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from pilzwald.data.table import Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.insight.explain import Explainer
 from pilzwald.model.forest import Forest
+from pilzwald.model.schema import Spelling
 from pilzwald.scoring.results import result_columns
 from pilzwald.scoring.scorer import BATCH_ROWS, Batch, Scorer
 from pilzwald.sql.outputs import output_names

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from pilzwald.data.table import Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Spelling
 from pilzwald.sources.frames import frame_table
 
 if TYPE_CHECKING:

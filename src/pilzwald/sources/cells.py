@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from pilzwald.data.parsing import decimal_mark
-from pilzwald.data.table import Decimal
+from pilzwald.model.schema import Decimal
 
 Rows = Sequence[Sequence[Any]]
 

@@ -9,8 +9,9 @@ from itertools import chain, pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.data.table import Decimal, check_width
+from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.model.schema import Decimal
 
 HEAD_ROWS = 100
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt):?\s*")

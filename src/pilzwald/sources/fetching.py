@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from pilzwald.data.kinds import infer_kind
 from pilzwald.data.parsing import MISSING_WORDS
-from pilzwald.data.table import Column, Spelling, Table
+from pilzwald.data.table import Column, Table
 from pilzwald.data.values import AmbiguousError, is_number, is_text, plain
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Feature, Kind
+from pilzwald.model.schema import Feature, Kind, Spelling
 from pilzwald.sources.frames import to_arrow
 from pilzwald.sources.relation import Relation
 from pilzwald.sources.spool import spooled

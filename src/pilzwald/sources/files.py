@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pilzwald.data.table import Decimal, Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Decimal, Spelling
 from pilzwald.sources.content import Content
 from pilzwald.sources.formats import Reader, open_reader
 from pilzwald.sources.frames import one_piece

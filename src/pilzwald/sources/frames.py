@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.data.table import Column, Labelled, Spelling, Table
+from pilzwald.data.table import Column, Labelled, Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Spelling
 
 _WIDER = {pa.string_view().id: pa.large_string(), pa.float16().id: pa.float32()}
 

@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from pilzwald.data.table import Decimal, check_width
+from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Decimal
 from pilzwald.sources.cells import mark_of_text_cells, text_table
 from pilzwald.sources.content import Content
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from pilzwald.data.table import Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Spelling
 from pilzwald.sources.database import Database, connected
 from pilzwald.sources.drivers import Answer
 from pilzwald.sources.frames import arrow_table

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.data.table import Spelling, Table
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Spelling
 from pilzwald.sources.frames import one_piece
 
 HELD_BYTES = 1 << 25  # So much is kept in memory.

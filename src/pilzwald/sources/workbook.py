@@ -10,8 +10,8 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 
-from pilzwald.data.table import Decimal, Spelling
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
+from pilzwald.model.schema import Decimal, Spelling
 from pilzwald.sources.cells import cell_text, mark_of_text_cells, text_table
 from pilzwald.sources.clutter import HEAD_ROWS, Uncluttered, find_header
 from pilzwald.sources.content import Content

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pilzwald.data.features import unfit_type
 from pilzwald.data.kinds import asked_kind, infer_kind
 from pilzwald.data.labels import NO_LABEL, read_labels
 from pilzwald.data.parsing import tidy
 from pilzwald.data.table import Column, Table
-from pilzwald.data.training_set import unfit_type
 from pilzwald.data.values import is_number, is_text, plain, read_numbers
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES

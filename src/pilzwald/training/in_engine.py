@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from pilzwald.data.features import release_arrow, unfit_type
 from pilzwald.data.labels import read_labels
-from pilzwald.data.table import Spelling, Table
-from pilzwald.data.training_set import release_arrow, unfit_type
+from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources.fetching import Field, can_be_read, fetched, find_fields
 from pilzwald.sources.frames import arrow_table, labelled_rows, to_arrow
 from pilzwald.sources.relation import Relation

@@ -1,8 +1,9 @@
 """Training on a table whose codes fit the budget."""
 
+from pilzwald.data.features import encode_features
 from pilzwald.data.groups import ungrouped
 from pilzwald.data.table import Table
-from pilzwald.data.training_set import TrainingSet, encode_features
+from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.boosted import grow_boosted
 from pilzwald.growing.classic import grow_classic
 from pilzwald.growing.outcome import Grown, prior_only

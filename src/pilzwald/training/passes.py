@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from pilzwald.arrays import Array
-from pilzwald.data.table import Spelling, Table
-from pilzwald.model.schema import Kind
+from pilzwald.data.table import Table
+from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources.fetching import Field, fetched, restored_batches
 from pilzwald.sources.frames import arrow_table
 from pilzwald.sources.relation import Relation

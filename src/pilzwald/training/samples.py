@@ -8,7 +8,8 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, count_codes
-from pilzwald.data.training_set import CONSTANT, EMPTY, TrainingSet, Whole, release_arrow
+from pilzwald.data.features import CONSTANT, EMPTY, release_arrow
+from pilzwald.data.training_set import TrainingSet, Whole
 from pilzwald.errors import PilzwaldError
 from pilzwald.growing.outcome import Counted, Grown
 from pilzwald.growing.sampling import held_share

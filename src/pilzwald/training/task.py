@@ -12,10 +12,11 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, encode_table, with_names
+from pilzwald.data.features import IS_ID
 from pilzwald.data.labels import NO_LABEL, read_labels, read_weights, renumber
 from pilzwald.data.leaks import find_leaks
 from pilzwald.data.table import Labelled, Table
-from pilzwald.data.training_set import IS_ID, TrainingSet
+from pilzwald.data.training_set import TrainingSet
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.growing.bounds import check_bounds
 from pilzwald.growing.outcome import Grown
