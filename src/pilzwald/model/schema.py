@@ -29,14 +29,24 @@ DateOrder = Literal["dmy", "mdy"]
 
 @dataclass(frozen=True)
 class Spelling:
-    """How numbers and dates are written, where that is known. None lets each column show it."""
+    """How a column is written as text. Training settles it, and it holds for later rows."""
 
-    decimal: Decimal | None = None
+    decimal: Decimal | None = None  # None lets the column show it, here and in the next two.
     date_order: DateOrder | None = None
+    century: int | None = None  # The first of the hundred years in which a two-digit year falls, such as 1930.
+    trim: bool = False  # Whether spaces (U+0020) at both ends of a category are ignored.
+    gaps: tuple[str, ...] = ()  # The texts that mean a missing category or flag, compared exactly after trimming.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy"):
             raise PilzwaldError('decimal should be "." or ",", and date_order "dmy" or "mdy".')
+        if self.century is not None and not (isinstance(self.century, int) and 1000 <= self.century <= 9900):
+            raise PilzwaldError("century should be the earliest year that two digits can mean, such as 1930.")
+
+    def category(self, text: str | None) -> str | None:
+        """What a text stands for, or None if it is missing. The SQL does the same."""
+        text = text.strip(" ") if self.trim and text else text
+        return None if text in self.gaps else text
 
 
 class Kind(StrEnum):
@@ -68,7 +78,7 @@ class Feature:
     cuts: tuple[float, ...] = ()
     categories: tuple[Category, ...] = ()
     counts: tuple[int, ...] = ()
-    spelling: Spelling = field(default_factory=Spelling)  # How the training rows wrote it, if they were text.
+    spelling: Spelling = field(default_factory=Spelling)  # How its values are read from text.
 
     @property
     def n_codes(self) -> int:
