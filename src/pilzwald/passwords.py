@@ -6,6 +6,6 @@ SECRET_NAME = r"\w*(?:password|passwd|pwd|secret|token)\w*"
 
 
 def without_passwords(message: str) -> str:
-    """Also where a URL was taken for a path, and lost a slash."""
-    message = re.sub(r"(:/+[^\s:/]*:)\S*@", r"\1***@", message)
-    return re.sub(rf"(?i)([?&;]{SECRET_NAME}=)[^\s&;]+", r"\1***", message)
+    """Also where a URL was taken for a path, and lost a slash. A password may hold spaces, so rather hide too much."""
+    message = re.sub(r"(\w:/+[^:/@\n]*:|\b[a-z][\w+]+:[^\s:/@]+:).*@", r"\1***@", message)
+    return re.sub(rf"(?im)(\b{SECRET_NAME}=).+?(?=[&;]|: |$)", r"\1***", message)

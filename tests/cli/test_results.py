@@ -2,6 +2,9 @@
 
 import csv
 import io
+import subprocess
+import sys
+import time
 import uuid
 
 import duckdb
@@ -13,7 +16,7 @@ from pilzwald import PilzwaldError
 from pilzwald.cli.output import write_table
 from tests.tables import train_quickly
 
-FORMULAS = ["=1+1", "+49 30", "-x", "@home"]
+FORMULAS = ["=1+1", "+cmd|x", "-x", "@home"]
 
 
 @pytest.fixture
@@ -48,16 +51,51 @@ def test_predict_writes_the_same_csv_to_standard_output_or_to_a_file(
 def test_kept_ids_come_out_as_they_went_in(command, small_json, tmp_path):
     ids = ["007", "1.50", "1e5", "9007199254740993", "NA", "", " a ", "TRUE", "03/04/2026", "Größe", *FORMULAS]
     (tmp_path / "new.csv").write_text("id,=x\n" + "".join(f"{id_},1\n" for id_ in ids), "utf-8")
-    out = command("predict", small_json, "new.csv", "--keep", "id").out
+    out = command("predict", small_json, "new.csv", "--keep", "id", "--no-spreadsheet").out
     assert [line.split(",")[0] for line in out.splitlines()] == ["id", *ids]
 
 
-def test_for_a_spreadsheet_ids_and_classes_stay_text(command, small_json, tmp_path):
-    ids = pa.array(FORMULAS).dictionary_encode()
-    pyarrow.parquet.write_table(pa.table({"@id": ids, "=x": [1] * 4}), tmp_path / "new.parquet")
-    header, *rows = records(command("predict", small_json, "new.parquet", "--keep", "@id", "--spreadsheet").out)
+def test_formulas_stay_text_and_are_counted_and_numbers_stay_as_they_are(command, small_json, tmp_path):
+    harmless = ["+49 30 1234-56", "+1 (555) 010.0199", "-7", "-1,234.50", "-1.5e-3", "-5%", "-"]
+    ids = pa.array([*FORMULAS, "-1+1", *harmless]).dictionary_encode()
+    pyarrow.parquet.write_table(pa.table({"@id": ids, "=x": [1] * len(ids)}), tmp_path / "new.parquet")
+    _, out, err = command("predict", small_json, "new.parquet", "--keep", "@id")
+    header, *rows = records(out)
     assert header[0] == "'@id"
-    assert [row[:2] for row in rows] == [[f"'{id_}", "'=b"] for id_ in FORMULAS]
+    assert [row[0] for row in rows] == [*(f"'{id_}" for id_ in FORMULAS), "'-1+1", *harmless]
+    assert {row[1] for row in rows} == {"'=b"}
+    assert f"Put ' before {1 + 5 + len(ids)} of the fields" in err
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:top s3cret@host/db", "mysql:me:top s3cret@host", "mysql://host/db?password=top s3cret"]
+)
+def test_a_password_with_a_space_is_not_printed_from_any_place(command, url):
+    for arguments in (("sql", url, "--table", "t"), ("sql", "m.json", url), (url,)):
+        code, out, err = command(*arguments)
+        assert (code, "s3cret" in out + err, "top" in out + err) == (2, False, False), err
+
+
+def test_training_with_a_select_to_validate_on_can_be_run_again(command, tmp_path):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.execute("CREATE TABLE t AS SELECT i % 9 AS x, i % 9 > 4 AS y FROM range(200) r(i)")
+    (tmp_path / "m.json").write_text("of the first run")
+    source = ["duckdb:///shop.duckdb", "--table", "t", "--validation", "select * from t"]
+    assert command("train", *source, "-t", "y", "-o", "m.json").code == 0
+
+
+def test_sigterm_while_writing_leaves_the_earlier_file_and_no_other(small_json, tmp_path):
+    (tmp_path / "s.csv").write_text("earlier")
+    endless = 'WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i+1 FROM n) SELECT i AS "=x" FROM n'
+    query = f"SELECT * FROM ({endless}) LIMIT 3000000"
+    line = [sys.executable, "-m", "pilzwald", "predict", small_json, "sqlite://", "--query", query, "-o", "s.csv"]
+    with subprocess.Popen(line, cwd=tmp_path) as process:
+        while process.poll() is None and not list(tmp_path.glob(".*.part")):
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 143
+    assert {path.name for path in tmp_path.iterdir()} == {small_json, "s.csv"}
+    assert (tmp_path / "s.csv").read_text() == "earlier"
 
 
 def test_rules_in_a_csv_stay_text_and_their_scores_stay_numbers(command, small_json, tmp_path):

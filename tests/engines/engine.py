@@ -49,6 +49,19 @@ class Engine:
         finally:
             self.execute(re.sub(r"\d+", "DEFAULT", statement))
 
+    @contextmanager
+    def in_tokyo(self):
+        setting = {"mysql": "SET time_zone = '{}'", "clickhouse": "SET session_timezone = '{}'"}
+        tokyo, utc = ("+09:00", "+00:00") if self.name == "mysql" else ("Asia/Tokyo", "UTC")
+        zones = [] if self.name == "sqlite" else [setting.get(self.name, "SET TIME ZONE '{}'")]
+        for statement in zones:
+            self.execute(statement.format(tokyo))
+        try:
+            yield
+        finally:
+            for statement in zones:
+                self.execute(statement.format(utc))
+
     def agrees(self, model, rows, table=None, **form):
         """Assert that the SQL gives what Python gives for `rows`, which have an `id`."""
         sql = model.to_sql(table or self.load(rows), self.name, keep="id", **form)

@@ -34,10 +34,9 @@ def test_five_commands_make_a_verified_view_and_the_page_on_deploying_makes_it_a
     install, _, others = commands.partition("\n")
     assert install == 'pip install ".[postgres]"'  # The tests' own environment stands in for that.
     assert len(re.findall(r"(?m)^\S", commands)) == 5
-    agrees = "PostgreSQL agrees with Python on 3,000 of your rows"
+    agrees = "PostgreSQL agrees with Python on 3,000 of your 3,000 rows"
     assert agrees in in_empty_database(others)
 
-    in_empty_database(f"psql {SOME_DATABASE} -c 'DROP VIEW scores'")
     assert in_empty_database("".join(blocks("docs/deploying.md", "sh"))).count(agrees) == 2
 
 

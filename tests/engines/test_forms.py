@@ -35,6 +35,24 @@ def test_a_view(engine):
     assert_same(engine.ask(f"SELECT * FROM {view}"), model, rows)
 
 
+def test_a_new_model_replaces_a_view_that_another_depends_on_but_never_a_table(engine):
+    def run(sql):
+        for statement in sql.split(";\n"):
+            engine.execute(statement)
+
+    old, new = (telling_model(feature("v", "number", cuts)) for cuts in ([0], [-1, 1]))
+    rows, view, above = random_rows(new, 0, 20), engine.new_name(), engine.new_name()
+    table = engine.load(rows)
+    run(old.to_sql(table, engine.name, keep="id", view=view, replace=True))
+    engine.execute(f"CREATE VIEW {above} AS SELECT * FROM {view}")
+    run(new.to_sql(table, engine.name, keep="id", view=view, replace=True))
+    assert_same(engine.ask(f"SELECT * FROM {above}"), new, rows)
+    other = engine.load(rows)
+    with pytest.raises(Exception, match=r"(?i)view|use DROP TABLE"):
+        run(new.to_sql(table, engine.name, view=other, replace=True))
+    assert list(engine.ask(f"SELECT * FROM {other}")) == ["id", "v"]
+
+
 def test_dbt_builds_the_model_and_runs_no_category_as_jinja(tmp_path):
     if not shutil.which("dbt"):
         missing("dbt is not on the PATH: pip install dbt-duckdb")

@@ -3,7 +3,6 @@
 import datetime
 import decimal
 import math
-from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -124,20 +123,6 @@ def test_large_integers_and_long_decimals(engine):
     )
 
 
-@contextmanager
-def in_tokyo(engine):
-    setting = {"mysql": "SET time_zone = '{}'", "clickhouse": "SET session_timezone = '{}'"}
-    tokyo, utc = ("+09:00", "+00:00") if engine.name == "mysql" else ("Asia/Tokyo", "UTC")
-    zones = [] if engine.name == "sqlite" else [setting.get(engine.name, "SET TIME ZONE '{}'")]
-    for statement in zones:
-        engine.execute(statement.format(tokyo))
-    try:
-        yield
-    finally:
-        for statement in zones:
-            engine.execute(statement.format(utc))
-
-
 def test_dates_and_times_in_tokyo(engine):
     noon = datetime.datetime(2024, 3, 31, 12, tzinfo=datetime.UTC).timestamp()
     model = telling_model(
@@ -147,7 +132,7 @@ def test_dates_and_times_in_tokyo(engine):
     )
     rows = random_rows(model, 0, 100)
     table = engine.load(rows)
-    with in_tokyo(engine):
+    with engine.in_tokyo():
         engine.agrees(model, rows, table)
         assert model.verify(engine.connection, table)
 

@@ -12,6 +12,7 @@ import pytest
 
 from pilzwald import Model, PilzwaldError
 from pilzwald.model.forest import Cutoff
+from pilzwald.sources.database import connected
 from tests.engines.engine import assert_same
 from tests.engines.forests import feature, random_model, random_rows, telling_model
 from tests.engines.servers import PASSWORD
@@ -74,11 +75,11 @@ def test_probabilities_flags_and_no_rows(engine):
 
 
 def test_a_missing_table_a_missing_column_and_a_wrong_type_are_named(engine):
-    late_text = pa.table({"age": pa.array([None] * 300 + ["20"]), "plan": ["basic"] * 301})
+    late_text = pa.table({"age": pa.array([None] * 300 + ["20 years"]), "plan": ["basic"] * 301})
     for table, message in [
         ("absent", "Cannot read table absent"),
         (engine.load(ROWS.rename_columns(["id", "age", "plans"])), '"plan" is missing.*closest name is "plans"'),
-        (engine.load(late_text), "\"age\" holds text such as '20', where numbers should be"),
+        (engine.load(late_text), "\"age\" holds text such as '20 years', where numbers should be"),
     ]:
         with pytest.raises(PilzwaldError, match=message):
             MODEL.predict_table(engine.connection, table=table)
@@ -96,12 +97,63 @@ def test_a_table_is_written_and_replaced_only_if_asked(engine):
     assert tables(engine) == before | {scores}
 
 
+def test_no_rows_do_not_replace_a_table(engine):
+    table, earlier = engine.load(ROWS), engine.load(EARLIER)
+    with pytest.raises(PilzwaldError, match="no rows to score"):
+        MODEL.predict_into(engine.connection, earlier, table=table, where="id > 3", replace=True)
+    assert engine.ask(f"SELECT * FROM {earlier}") == EARLIER.to_pydict()
+
+
+@pytest.mark.only("postgres")
+def test_a_replaced_table_shows_each_role_what_it_did_before(engine):
+    table, scores = engine.load(ROWS), f"{engine.new_name()}.scores"
+    schema = scores.partition(".")[0]
+    engine.execute(f'CREATE SCHEMA {schema}; CREATE ROLE "A b"; CREATE ROLE outsider')
+    MODEL.predict_into(engine.connection, scores, "id", table=table)
+    engine.execute(
+        f"""GRANT USAGE ON SCHEMA {schema} TO PUBLIC; GRANT SELECT ON {scores} TO "A b" WITH GRANT OPTION;
+        GRANT SELECT (id) ON {scores} TO PUBLIC; ALTER TABLE {scores} ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON {scores} TO "A b" USING (id < 3); CREATE POLICY first ON {scores} USING (id = 1);
+        ALTER DEFAULT PRIVILEGES IN SCHEMA {schema} GRANT SELECT ON TABLES TO outsider"""
+    )
+    MODEL.predict_into(engine.connection, scores, "id", table=table, replace=True)
+    try:
+        engine.execute('SET ROLE "A b"')
+        assert engine.ask(f"SELECT count(p_yes) AS n FROM {scores}") == {"n": [2]}
+        engine.execute("SET ROLE outsider")
+        assert engine.ask(f"SELECT id FROM {scores}") == {"id": [1]}
+        with pytest.raises(PilzwaldError, match="permission denied"):
+            engine.ask(f"SELECT p_yes FROM {scores}")
+    finally:
+        engine.execute("RESET ROLE")
+
+
+@pytest.mark.only("mysql")
+def test_a_replaced_table_keeps_its_grants(engine):
+    table, scores = engine.load(ROWS), engine.load(EARLIER)
+    engine.execute(f"GRANT SELECT ON {scores} TO analyst@localhost IDENTIFIED BY '{PASSWORD}'")
+    MODEL.predict_into(engine.connection, scores, "id", table=table, replace=True)
+    with connected(engine.url.replace("reader", "analyst")) as database:
+        assert database.ask(f"SELECT count(p_yes) FROM {scores}").columns == [[3]]
+
+
 @pytest.mark.only("duckdb", "sqlite", "postgres")
 def test_writing_keeps_the_work_of_an_open_transaction(engine):
     table, mine = engine.load(ROWS), engine.new_name()
     engine.connection.execute("BEGIN")
     engine.connection.execute(f"CREATE TABLE {mine} AS SELECT 7 AS earlier")
     assert MODEL.predict_into(engine.connection, engine.new_name(), "id", table=table) == 3
+    assert engine.ask(f"SELECT * FROM {mine}") == EARLIER.to_pydict()
+
+
+@pytest.mark.only("duckdb", "sqlite", "postgres")
+def test_a_write_that_fails_keeps_the_work_of_an_open_transaction(engine):
+    many = pa.table({"id": [1] * 5000 + [3], "age": [20] * 5001, "plan": ["basic"] * 5001})
+    query, mine = f"SELECT {FAILING[engine.name]} AS risky, age, plan FROM {engine.load(many)}", engine.new_name()
+    engine.connection.execute("BEGIN")
+    engine.connection.execute(f"CREATE TABLE {mine} AS SELECT 7 AS earlier")
+    with pytest.raises(PilzwaldError, match="Cannot write the table"):
+        MODEL.predict_into(engine.connection, engine.new_name(), "risky", query=query)
     assert engine.ask(f"SELECT * FROM {mine}") == EARLIER.to_pydict()
 
 

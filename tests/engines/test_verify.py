@@ -5,12 +5,14 @@ import sys
 from contextlib import closing
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 import sqlalchemy
 
 import pilzwald
 from pilzwald import PilzwaldError, PilzwaldWarning
+from pilzwald.model.forest import Cutoff
 from pilzwald.sql.dialects import DIALECTS
 from tests.engines.forests import feature, random_model, random_rows, telling_model
 from tests.engines.servers import PASSWORD
@@ -62,9 +64,9 @@ def test_edge_rows_catch_faults_that_the_users_rows_do_not_show(engine, monkeypa
     assert all(difference.generated for difference in verdict.differences)
 
 
-def test_a_table_of_text_columns_is_refused(engine):
-    table = engine.load(ROWS.set_column(1, "age", ROWS["age"].cast(pa.string())))
-    with pytest.raises(PilzwaldError, match="\"age\" holds text such as '20', where numbers should be"):
+def test_text_that_is_no_plain_number_is_refused(engine):
+    table = engine.load(ROWS.set_column(1, "age", pa.array(["20", "$1,030", "60"])))
+    with pytest.raises(PilzwaldError, match=r"\"age\" holds text such as '\$1,030', where numbers should be"):
         MODEL.verify(engine.connection, table)
 
 
@@ -73,21 +75,14 @@ def test_a_missing_column_is_named(engine):
         MODEL.verify(engine.connection, engine.load(ROWS.rename_columns(["id", "age", "plans"])))
 
 
-@pytest.mark.only("mysql", "spark")
-def test_a_zone_that_training_did_not_have_is_pointed_out(engine):
-    table = engine.load(pa.table({"at": pa.array([10**15], pa.timestamp("us", "UTC"))}))
-    with pytest.warns(PilzwaldWarning, match="time zone"):
-        telling_model(feature("at", "timestamp", [1e9])).verify(engine.connection, table)
-
-
 @pytest.mark.only("sqlite", "postgres", "mysql")
 def test_the_command_and_its_exit_codes(engine, command):
     table, stale = engine.load(ROWS), engine.new_name()
     engine.execute(MODEL.to_sql(table, engine.name, keep="id", view=stale, where="id < 3"))
     code, said = command("verify", "model.json", engine.url, "--table", table)
-    assert (code, "agrees with Python on 3 of your rows" in said) == (0, True)
+    assert (code, "agrees with Python on 3 of your 3 rows" in said) == (0, True)
     code, said = command("verify", "model.json", engine.url, "--table", table, "--deployed", stale, "--key", "id")
-    assert (code, "Your row: id=3, age=60.0, plan=None" in said) == (1, True)
+    assert (code, f"Failed: {stale} has 2 rows, and lacks 1 of the 3 rows" in said) == (1, True)
     code, said = command("verify", "model.json", engine.url, "--table", "absent")
     assert (code, "absent" in said) == (2, True)
 
@@ -142,5 +137,113 @@ def test_text_among_the_last_numbers_of_a_sqlite_table_is_caught():
         database.executemany("INSERT INTO t VALUES (?)", [(1.5,)] * 11_000 + [("0,53",)])
         with pytest.raises(PilzwaldError, match="holds text such as '0,53'"):
             model.verify(database, "t")
-        with pytest.warns(PilzwaldWarning, match="no rows"):
-            model.verify(database, "t", where="0 = 1")
+
+
+def test_no_rows_never_pass(engine):
+    verdict = MODEL.verify(engine.connection, engine.load(ROWS), where="0 = 1")
+    assert (verdict.ok, "no rows to check" in str(verdict)) == (False, True)
+
+
+def test_deployed_scores_must_be_one_for_each_row(engine):
+    table = engine.load(pa.table({"id": range(50), "age": [20, 60] * 25, "plan": ["pro"] * 50}))
+    right, flagging = engine.new_name(), engine.new_name()
+    engine.execute(MODEL.to_sql(table, engine.name, keep="id", view=right))
+    with_cutoff = pilzwald.Model(dataclasses.replace(MODEL.forest, cutoff=Cutoff(1, 0, "a test")))
+    engine.execute(with_cutoff.to_sql(table, engine.name, keep="id", view=flagging))
+
+    def first_line(select, model=MODEL):
+        engine.execute(f"CREATE VIEW {(view := engine.new_name())} AS {select}")
+        verdict = model.verify(engine.connection, table, key="id", deployed=view, rows=5)
+        assert not verdict
+        return str(verdict).splitlines()[0]
+
+    every, others = f"SELECT * FROM {right}", f"SELECT id+50, prediction, p_no, p_yes FROM {right} WHERE id<7"
+    assert 'has 100 rows, of which 50 repeat the key "id"' in first_line(f"{every} UNION ALL {every}")
+    assert 'has 57 rows, of which 7 have a key "id" that is not in' in first_line(f"{every} UNION ALL {others}")
+    assert "has 47 rows, and lacks 3 of the 50 rows" in first_line(f"{every} WHERE id<47")
+    assert 'has "flagged", but this model has no cut-off' in first_line(f"SELECT * FROM {flagging}")
+    assert 'lacks "flagged"' in first_line(every, with_cutoff)
+    assert MODEL.verify(engine.connection, table, key="id", deployed=right, where="id < 9").rows == 9
+
+
+def test_a_key_that_is_not_unique_is_named_and_may_have_several_columns(engine):
+    rows = pa.table({"id": [1, 1, 2], "month": [1, 2, 1], "age": [20, 40, 60], "plan": ["pro"] * 3})
+    table, view = engine.load(rows), engine.new_name()
+    engine.execute(MODEL.to_sql(table, engine.name, keep="id,month", view=view))
+    verdict = MODEL.verify(engine.connection, table, key="id", deployed=view)
+    assert (verdict.ok, verdict.differences) == (False, [])
+    assert str(verdict).startswith('Failed: The key "id" does not tell the rows')
+    verdict = MODEL.verify(engine.connection, table, key="id,month", deployed=view)
+    assert (verdict.ok, verdict.rows) == (True, 3)
+
+
+def test_the_sample_comes_from_the_whole_table(engine):
+    table = engine.load(pa.table({"id": range(2000), "age": [20] * 2000, "plan": ["pro"] * 2000}))
+    stale, view = f"SELECT id, CASE WHEN id<1000 THEN age ELSE 60 END AS age, plan FROM {table}", engine.new_name()
+    engine.execute(MODEL.to_sql(query=stale, dialect=engine.name, keep="id", view=view))
+    verdict = MODEL.verify(engine.connection, table, key="id", deployed=view, rows=200)
+    assert "200 of your 2,000 rows" in str(verdict)
+    assert 50 < len(verdict.differences) < 150
+
+
+def test_the_sample_of_a_frame_comes_from_all_its_rows(customers_model):
+    rows = customers(4000, 1)
+    rows["plan"][2000:] = "gold"
+    verdict = customers_model.verify(rows, rows=500)
+    assert (verdict.ok, verdict.rows, verdict.total_rows) == (False, 500, 4000)
+
+
+def customers(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    plan, shop = rng.choice(["basic", "plus", "pro"], n_rows, p=[0.6, 0.3, 0.1]), rng.zipf(1.15, n_rows)
+    age, stars = rng.integers(18, 80, n_rows).astype(float), rng.integers(1, 6, n_rows).astype(float)
+    lean = (plan == "plus") * 1.0 + (shop == 1) + (age > 50) + (stars > 3) + rng.normal(0, 0.3, n_rows)
+    stars[rng.random(n_rows) < 0.1] = np.nan
+    return {"plan": plan, "shop": np.char.add("s", shop.astype(str)), "age": age, "stars": stars, "y": lean > 1.5}
+
+
+@pytest.fixture(scope="module")
+def customers_model():
+    model = pilzwald.train(customers(3000, 0), "y", n_trees=40)
+    assert len(model.features) == 4
+    return model
+
+
+def test_values_that_have_changed_since_training_fail_and_draw_a_warning(engine, customers_model):
+    table = engine.load(pa.table(customers(600, 1)))
+    assert customers_model.verify(engine.connection, table)
+    query = f"SELECT upper(plan) AS plan, shop, age, stars FROM {table}"
+    verdict = customers_model.verify(engine.connection, query=query)
+    assert verdict.faults == ["\"plan\" is spelt otherwise than in training in 100% of rows: 'BASIC' for 'basic'."]
+    assert (verdict.ok, verdict.differences) == (False, [])
+    with pytest.warns(PilzwaldWarning, match='"plan" has a new category in 100% of rows'):
+        customers_model.predict(engine.connection, query=query)
+    with pytest.warns(PilzwaldWarning, match='"plan" has a new category in 100% of rows'):
+        customers_model.predict_into(engine.connection, engine.new_name(), query=query)
+
+
+@pytest.mark.only("duckdb")
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ("if(plan='pro','premium',plan) AS plan", "such as 'premium'. No row has 'pro' any more"),
+        ("if(age>60,'gold',plan) AS plan", '"plan" has categories that training never saw'),
+        ("if(age>75,upper(plan),plan) AS plan", "'BASIC' for 'basic'"),
+        ("'x' || shop AS shop", '"shop" has categories that training never saw in 100%'),
+        ("if(age>60,NULL,age) AS age", '"age" is missing in'),
+        ("if(isnan(stars),0,stars) AS stars", "Load empty fields as NULL"),
+        ("if(age>75,'new ' || age,plan) AS plan", None),
+        ("if(age>77,NULL,age+5) AS age", None),
+        ("if(isnan(stars),3,stars) AS stars", None),
+        ("'pro' AS plan", None),
+    ],
+)
+def test_broken_values_fail_and_those_that_only_drift_pass(engine, customers_model, change, fault):
+    query = f"SELECT * REPLACE ({change}) FROM {engine.load(pa.table(customers(3000, 2)))}"
+    verdict = customers_model.verify(engine.connection, query=query)
+    assert verdict.ok if fault is None else not verdict.ok and fault in verdict.faults[0], verdict
+
+
+@pytest.mark.parametrize("n_rows", [1, 3, 10, 50, 300, 20_000])
+def test_fresh_rows_pass_though_many_rare_categories_are_new(customers_model, n_rows):
+    assert customers_model.verify(customers(n_rows, n_rows))

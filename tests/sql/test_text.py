@@ -91,6 +91,7 @@ def test_tables_on_the_same_columns_become_one_lookup():
         ({"table": "t", "keep": ["Prediction"]}, "Cannot keep"),
         ({"table": "t", "keep": ["id", "id"]}, "Cannot keep"),
         ({"table": "t", "view": "v", "dbt": True}, "not for both"),
+        ({"table": "t", "replace": True}, "goes with --view"),
         ({"table": "a.b.c", "dbt": True}, "source.table"),
         ({"table": "${t}", "dialect": "spark"}, "variable"),
     ],

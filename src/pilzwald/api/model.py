@@ -196,6 +196,7 @@ class Model:
         query: str | None = None,
         where: str | None = None,
         view: str | None = None,
+        replace: bool = False,
         dbt: bool = False,
         readable: bool = False,
         reasons: int = 0,
@@ -209,6 +210,7 @@ class Model:
             query: A SELECT to score, in place of a table. It is SQL, and is used as it is.
             where: A condition that the engine applies before it scores. Also SQL.
             view: Write `CREATE VIEW` with this name.
+            replace: Let that view take the place of an earlier one, on which other views may depend.
             dbt: Write a dbt model. `table` is then a `ref`, or "source.table".
             readable: One commented CASE for each tree: the same answers, more slowly.
             reasons: Add each row's strongest reasons, so many, in words and with their scores.
@@ -216,7 +218,9 @@ class Model:
         facts = get_dialect(dialect)
         source = source_sql(table, query, where, facts, dbt)
         keep, why = kept_names(keep, self.forest.columns), reasons_of(self.forest, reasons)
-        return deployable_sql(self.forest, source, facts, keep, view=view, dbt=dbt, readable=readable, reasons=why)
+        return deployable_sql(
+            self.forest, source, facts, keep, view=view, replace=replace, dbt=dbt, readable=readable, reasons=why
+        )
 
     def verify(
         self,
@@ -224,19 +228,20 @@ class Model:
         table: str | None = None,
         *,
         rows: int | None = 100_000,
-        key: str | None = None,
+        key: Names | None = None,
         deployed: str | None = None,
         reasons: int = 0,
         **reading: Any,
     ) -> "Verdict":
         """Run the SQL in a database, on its rows and on generated edge rows, and compare with Python.
 
-        The verdict is true if all rows agree. Columns of the wrong type raise an error. Nothing is written.
+        The verdict is true if all rows agree, their values are like those of training, and any deployed scores are
+        complete. Columns of the wrong type raise an error. Nothing is written.
 
         Args:
             data, table: The rows. A frame or files are verified in DuckDB.
-            rows: Check at most so many of them; None for all.
-            key: A column that names each row, such as an id.
+            rows: Check at most so many of them, drawn at random; None for all.
+            key: The column that names each row, such as an id, or several that do so together.
             deployed: A view or table of scores to check in place of fresh SQL. It is joined on `key`.
             reasons: Check so many reasons too.
         """

@@ -5,6 +5,7 @@ Most imports wait until they are needed, since a command is often run for a smal
 
 import os
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from pilzwald.model.schema import Label, Spelling
 from pilzwald.predicting.results import Batches, Wanted, one_table, results_here
 from pilzwald.scoring.flags import flags
 from pilzwald.scoring.scorer import Scorer, best_classes, probabilities
+from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
 from pilzwald.sources import Progress, opened
 from pilzwald.sources.drivers import package_of
 from pilzwald.sources.frames import frame_table
@@ -87,6 +89,7 @@ class Runner:
                 from pilzwald.predicting.in_engine import results_there
 
                 yield from results_there(rows, wanted)
+                self._warn_of_unseen(rows)
 
     def table(self, data: Any, reading: Reading, keep: Names = (), reasons: int = 0, points: bool = False) -> pa.Table:
         if (table := _usual_frame(data, reading)) is not None:
@@ -105,17 +108,20 @@ class Runner:
             if isinstance(rows, LocalRows):
                 raise PilzwaldError("A table can be written only beside rows in a database or in Spark. Name a file.")
             wanted = Wanted(self.forest, kept_names(keep, rows.names), reasons, points)
-            return write_scores(rows, wanted, into, replace, partial(connected, data, reading.get("dialect"), True))
+            count = write_scores(rows, wanted, into, replace, partial(connected, data, reading.get("dialect"), True))
+            self._warn_of_unseen(rows)
+        return count
 
     def spark(self, data: Any, reading: Reading, keep: Names, reasons: int, points: bool) -> Any:
         from pilzwald.predicting.in_engine import spark_frame
 
         with self._rows(data, reading) as rows:
-            if isinstance(rows, LocalRows) or rows.dialect.title != "Spark":
+            if isinstance(rows, LocalRows) or package_of(rows.relation.database.connection) != "pyspark":
                 raise PilzwaldError(
                     "predict_spark takes a Spark DataFrame, or a Spark session with a table or a query."
                 )
             wanted = Wanted(self.forest, kept_names(keep, rows.names), reasons, points)
+            self._warn_of_unseen(rows, at_random=False)  # No pass over the rows is made yet.
             return spark_frame(data, rows, wanted, reading.get("where"))
 
     def choose_cutoff(
@@ -167,7 +173,7 @@ class Runner:
         return compare(self.forest, tally)
 
     def verify(
-        self, data: Any, reading: Reading, most: int | None, key: str | None, deployed: str | None, reasons: int
+        self, data: Any, reading: Reading, most: int | None, key: Names | None, deployed: str | None, reasons: int
     ) -> "Verdict":
         from pilzwald.insight.reasons import reasons_of
         from pilzwald.verifying.comparing import Verifier
@@ -177,11 +183,20 @@ class Runner:
             return self.table(rows, {}, reasons=reasons)
 
         options, progress = _parted(reading)
-        with (
-            opened(data, **options) as source,
-            rows_to_verify(source, self.forest, most, key, deployed, progress) as rows,
-        ):
-            return Verifier(rows, predict, reasons_of(self.forest, reasons)).run(key, deployed)
+        with opened(data, **options) as source:
+            keys = kept_names(key or (), source.names)
+            if deployed is not None and not (keys and isinstance(source, Relation)):
+                raise PilzwaldError(
+                    "To verify deployed scores, give their database, and name the key that they share with the table."
+                )
+            with rows_to_verify(source, self.forest, most, keys, progress) as (rows, total):
+                return Verifier(rows, predict, reasons_of(self.forest, reasons)).run(total, most, keys, deployed)
+
+    def _warn_of_unseen(self, rows: "Matched", at_random: bool = True) -> None:
+        """An engine's rows draw the warning that a file's would. Python looks at a sample of them."""
+        if rows.features:
+            sample = frame_table(rows.inputs(ENGINE_SAMPLE_ROWS, at_random), _AS_SHOWN)
+            deque(Scorer(rows.forest).stream(lambda _: None, [sample], 1), maxlen=0)
 
     def _for_each_row(
         self,
@@ -215,7 +230,9 @@ class Runner:
             return JudgedHere(self._scorer, rows, target, weight, self.n_jobs)
         from pilzwald.insight.judged_there import JudgedThere
 
-        return JudgedThere(self._scorer, rows, target, weight)
+        judged = JudgedThere(self._scorer, rows, target, weight)
+        self._warn_of_unseen(rows)
+        return judged
 
     @cached_property
     def _scorer(self) -> Scorer:

@@ -11,7 +11,7 @@ import typer
 from pilzwald import __version__
 from pilzwald.cli import database, explaining, judging, scoring, training
 from pilzwald.cli.output import say
-from pilzwald.cli.process import take_shortcuts
+from pilzwald.cli.process import take_shortcuts, tidy_up_when_stopped
 from pilzwald.cli.usage import DiscreetGroup
 from pilzwald.errors import PilzwaldError
 from pilzwald.passwords import without_passwords
@@ -44,7 +44,8 @@ def _pilzwald(version: Annotated[bool, typer.Option("--version", help="Show the 
 
 def main() -> None:
     take_shortcuts()
-    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    tidy_up_when_stopped()
+    warnings.showwarning = lambda message, *_, **__: say(without_passwords(f"Warning: {message}"))
     try:
         app(prog_name="pilzwald")
     except BrokenPipeError:

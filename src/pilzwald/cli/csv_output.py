@@ -11,11 +11,17 @@ import pyarrow.csv
 from pilzwald.data.values import is_text, plain
 from pilzwald.errors import PilzwaldError
 
+# Digits with the marks of a number or a phone number. They name no function and no cell, so nothing can run.
+_HARMLESS = r"^\s*(-+|[-+][-\d\s().,/'’$€£¥%]*\d[\s().%$€£¥]*|[-+][\d.]+[eE][-+]?\d+|[-+](?i:inf|infinity))\s*$"
 
-def write_csv(table: pa.Table, stream: BinaryIO, for_people: bool, with_header: bool) -> None:
+
+def write_csv(table: pa.Table, stream: BinaryIO, for_people: bool, with_header: bool) -> int:
+    """Gives the number of fields that got a ' in front."""
     names, columns = pa.array(table.column_names), [_writable(column.combine_chunks()) for column in table.columns]
+    escaped = 0
     if for_people:
-        names, columns = _defused(names), [_defused(column) if is_text(column.type) else column for column in columns]
+        (names, *columns), (in_header, *counts) = zip(*map(_escaped, [names, *columns]), strict=True)
+        escaped = in_header * with_header + sum(counts)
     header = io.StringIO()
     csv.writer(header).writerow(names.to_pylist())
     # Arrow quotes all text or none. None keeps an id just as it was read, and is right if no text needs quotes.
@@ -30,6 +36,7 @@ def write_csv(table: pa.Table, stream: BinaryIO, for_people: bool, with_header: 
         pyarrow.csv.write_csv(table, stream, options)
     except pa.ArrowException as error:
         raise PilzwaldError(f"Cannot write this as CSV ({error}). Name a .parquet file with -o.") from None
+    return escaped
 
 
 def _writable(values: pa.Array) -> pa.Array:
@@ -38,7 +45,9 @@ def _writable(values: pa.Array) -> pa.Array:
     return plain(values)
 
 
-def _defused(text: pa.Array) -> pa.Array:
-    """With ' before whatever a spreadsheet would run as a formula. A plain negative number, such as an id, is none."""
-    marked = pc.replace_substring_regex(text, r"^(\s*[-=+@]|[\t\r])", r"'\1")
-    return pc.if_else(pc.match_substring_regex(text, r"^-[1-9]\d*$"), text, marked)
+def _escaped(values: pa.Array) -> tuple[pa.Array, int]:
+    """With ' before whatever a spreadsheet would run as a formula, and how many these are."""
+    if not is_text(values.type) or not (runs := pc.match_substring_regex(values, r"^(\s*[-=+@]|[\t\r])")).true_count:
+        return values, 0
+    runs = pc.and_not(runs, pc.match_substring_regex(values, _HARMLESS))
+    return pc.if_else(runs, pc.utf8_replace_slice(values, 0, 0, "'"), values), runs.true_count

@@ -19,6 +19,7 @@ def sql(
     dialect: Annotated[str, Option(help=f"One of {', '.join(DIALECTS)}.")] = "duckdb",
     keep: Keep = None,
     view: Annotated[str | None, Option(help="Write CREATE VIEW with this name.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Let --view replace a view that exists.")] = False,
     dbt: Annotated[bool, Option("--dbt", help="Write a dbt model. The table is a ref, or source.table.")] = False,
     readable: Annotated[bool, Option("--readable", help="One commented CASE for each tree. Slower.")] = False,
     reasons: Annotated[int, Option(min=0, help="Add each row's strongest reasons, so many, in words.")] = 0,
@@ -27,7 +28,16 @@ def sql(
     """Write the model as one SQL query."""
     check_output(output, model)
     text = pilzwald.load(model).to_sql(
-        table, dialect, keep or (), query=query, where=where, view=view, dbt=dbt, readable=readable, reasons=reasons
+        table,
+        dialect,
+        keep or (),
+        query=query,
+        where=where,
+        view=view,
+        replace=replace,
+        dbt=dbt,
+        readable=readable,
+        reasons=reasons,
     )
     write_text(text, output)
 
@@ -36,15 +46,15 @@ def sql(
 def verify(
     model: ModelFile,
     data: Data,
-    rows: Annotated[int, Option(min=0, help="Check at most so many of your rows; 0 for all.")] = 100_000,
-    key: Annotated[str | None, Option(help="A column that names each row, such as an id.")] = None,
+    rows: Annotated[int, Option(min=0, help="Check at most so many of your rows, at random; 0 for all.")] = 100_000,
+    key: Annotated[list[str] | None, Option(help="The columns that name each row, such as id or id,month.")] = None,
     deployed: Annotated[
         str | None, Option(help="A view or table of scores to check, in place of fresh SQL. Needs --key.")
     ] = None,
     reasons: Annotated[int, Option(min=0, help="Check so many reasons too.")] = 0,
     **reading: Any,
 ) -> None:
-    """Run the SQL in your database and compare it with Python. Exits with 1 if any row differs.
+    """Run the SQL in your database and compare it with Python. Exits with 1 if a row differs or a check fails.
 
     Files are verified in DuckDB.
     """

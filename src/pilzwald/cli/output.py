@@ -45,8 +45,11 @@ def _files_of(given: str) -> Iterable[str | Path | int]:
 
     if is_database(given):
         return [parse_url(given).database or ""]
-    path, _ = split_sheet(given)
-    return [STANDARD_INPUT] if path == "-" else find_files(path)
+    try:
+        path, _ = split_sheet(given)
+        return [STANDARD_INPUT] if path == "-" else find_files(path)
+    except (PilzwaldError, OSError):  # It may be a table or a SELECT. If files were meant, reading them says so.
+        return []
 
 
 @contextmanager
@@ -72,17 +75,19 @@ def write_table(table: "pa.Table", output: Path | None, for_people: bool = False
     write_batches(iter([table]), output, for_people)
 
 
-def write_batches(batches: Iterator["pa.Table"], output: Path | None, for_people: bool = False) -> None:
-    """Parquet if the name asks for it, else CSV. `for_people` keeps a spreadsheet from running text as a formula."""
+def write_batches(batches: Iterator["pa.Table"], output: Path | None, for_people: bool = False) -> int:
+    """Parquet if the name asks for it, else CSV.
+
+    `for_people` keeps a spreadsheet from running text as a formula. Gives the number of fields changed for that.
+    """
     first = next(batches)  # Most faults show here, before anything is written.
     with destination(output) as stream:
         if is_parquet(output):
             _write_parquet(chain([first], batches), first.schema, stream)
-        else:
-            from pilzwald.cli.csv_output import write_csv
+            return 0
+        from pilzwald.cli.csv_output import write_csv
 
-            for batch in chain([first], batches):
-                write_csv(batch, stream, for_people, with_header=batch is first)
+        return sum(write_csv(batch, stream, for_people, batch is first) for batch in chain([first], batches))
 
 
 def _write_parquet(batches: Iterable["pa.Table"], schema: "pa.Schema", stream: BinaryIO) -> None:

@@ -13,6 +13,8 @@ from pilzwald.cli.output import check_output, is_parquet, say, write_batches, wr
 from pilzwald.cli.reading import passes_shown, reads_rows
 from pilzwald.errors import PilzwaldError
 
+Spreadsheet = Annotated[bool, Option(help="In CSV, put ' before text that a spreadsheet would run as a formula.")]
+
 
 @reads_rows
 def predict(
@@ -22,9 +24,7 @@ def predict(
     output: TableFile = None,
     into: Into = None,
     replace: Replace = False,
-    spreadsheet: Annotated[
-        bool, Option("--spreadsheet", help="Put ' before text that a spreadsheet would run as a formula.")
-    ] = False,
+    spreadsheet: Spreadsheet = True,
     **reading: Any,
 ) -> None:
     """Score rows: each one's class, probabilities and, with a cut-off, flag, as CSV."""
@@ -54,7 +54,12 @@ def write_scores(
         passes_shown(output is not None or not sys.stdout.isatty()) as progress,
         closing(loaded.predict_batches(data, progress=progress, **options)) as batches,
     ):
-        write_batches(with_steady_types(batches) if guessed else batches, output, for_people)
+        escaped = write_batches(with_steady_types(batches) if guessed else batches, output, for_people)
+    if escaped:
+        say(
+            f"Put ' before {escaped:,} of the fields, which a spreadsheet would run as formulas. "
+            "--no-spreadsheet writes them as they are."
+        )
 
 
 def rules(

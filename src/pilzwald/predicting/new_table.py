@@ -10,8 +10,8 @@ from pilzwald.predicting.in_engine import results_query
 from pilzwald.predicting.results import Wanted
 from pilzwald.sources.database import Database
 from pilzwald.sources.matching import Matched
-from pilzwald.sql.dialect import name_parts
-from pilzwald.sql.new_table import Step, writing_steps
+from pilzwald.sql.dialect import Step, name_parts
+from pilzwald.sql.new_table import writing_steps
 
 Reconnect = Callable[[], AbstractContextManager[Database]]
 
@@ -35,6 +35,9 @@ def write_scores(rows: Matched, wanted: Wanted, into: str, replace: bool, reconn
         _check_replaceable(rows, wanted, into, earlier, replace)
     spare = f"pilzwald_{secrets.token_hex(6)}"
     steps = writing_steps(query, into, earlier is not None, spare, dialect)
+    if earlier is not None and dialect.grants:
+        grants = database.ask(dialect.grants.format(dialect.string(dialect.table(into)))).columns[-1]
+        steps[-1] = steps[-1]._replace(statements=(*steps[-1].statements, *grants))
     rows.start(f"Writing {into}", query)
     for number, step in enumerate(steps):
         try:
@@ -50,14 +53,11 @@ def write_scores(rows: Matched, wanted: Wanted, into: str, replace: bool, reconn
 
 def _columns_of(database: Database, table: str) -> list[str] | None:
     """None if it cannot be read. If it is there all the same, creating it will fail."""
-    name = database.dialect.table(table)
-    # In PostgreSQL, a query that fails would end the transaction that the user may have open.
-    if database.dialect.title == "PostgreSQL" and database.ask(
-        f"SELECT to_regclass({database.dialect.string(name)}) IS NULL"
-    ).columns == [[True]]:
+    dialect, name = database.dialect, database.dialect.table(table)
+    if dialect.is_absent and database.ask(dialect.is_absent.format(dialect.string(name))).columns == [[True]]:
         return None
     with suppress(PilzwaldError):
-        return database.ask(database.dialect.first_rows.format(name, 1)).names
+        return database.ask(dialect.first_rows.format(name, 1)).names
     return None
 
 
@@ -66,10 +66,10 @@ def _check_replaceable(rows: Matched, wanted: Wanted, into: str, columns: list[s
         raise PilzwaldError(
             f"The table {into} exists already. Choose another name, or ask to --replace it (replace=True)."
         )
-    if rows.dialect.title == "Spark":  # Its views can be renamed as tables can, but then not dropped.
-        found = rows.relation.database.connection.catalog.getTable(rows.dialect.table(into))
-        if found.isTemporary or found.tableType == "VIEW":
-            raise PilzwaldError(f"Cannot write the table {into}: a view has that name.")
+    if rows.relation.database.is_view(into):
+        raise PilzwaldError(f"Cannot write the table {into}: a view has that name.")
+    if not rows.relation.head.columns[0]:
+        raise PilzwaldError(f"There are no rows to score in {rows.relation.origin}, so {into} stays as it is.")
     # A view or a Spark frame hides where its rows come from, so the columns must tell.
     held = {name.casefold() for name in columns}
     inputs = [feature.name for feature in rows.features if feature.name.casefold() in held]

@@ -14,6 +14,7 @@ from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature
 LEAST_ROWS = 10  # With such values. A smaller table is not looked at.
 LEAST_SHARE = 0.05
 SAMPLE_ROWS = 512  # At least, of each batch.
+ENGINE_SAMPLE_ROWS = 1500  # Of all rows that an engine scores.
 MOST_LISTED = 5
 _WHAT = ("is missing, as it never was in training,", "has a new category", "is far outside the training range")
 
@@ -25,6 +26,12 @@ class UnseenValuesWarning(PilzwaldWarning):
 def expected_new_share(feature: Feature) -> float:
     """Of fresh rows from the training source. Good and Turing's estimate: the share of categories seen once."""
     return (feature.counts[OTHER] + feature.counts[FIRST_CATEGORY:].count(1)) / max(1, sum(feature.counts))
+
+
+def usual_new_share(feature: Feature) -> float:
+    """The most that later rows of that source plausibly have: twice the estimate, but well short of all rows."""
+    expected = expected_new_share(feature)
+    return min(2 * expected, (1 + expected) / 2)
 
 
 class Lookout:
@@ -72,7 +79,7 @@ def _limits(feature: Feature) -> tuple[float, float, float]:
     """The shares of rows above which to warn: well above what training rows could explain."""
     missing = np.inf if feature.counts[MISSING] else LEAST_SHARE
     if feature.kind.categorical:
-        return missing, LEAST_SHARE + 2 * expected_new_share(feature), np.inf
+        return missing, LEAST_SHARE + usual_new_share(feature), np.inf
     # With one cut there is no range to go by.
     outermost = (feature.counts[1] + feature.counts[-1]) / max(1, sum(feature.counts))
     return missing, np.inf, LEAST_SHARE + 1.5 * outermost if feature.cuts[1:] else np.inf

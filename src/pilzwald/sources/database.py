@@ -15,7 +15,7 @@ from pilzwald.passwords import without_passwords
 from pilzwald.sources.drivers import Answer, Driver, driver_for, package_of
 from pilzwald.sources.urls import open_url, parse_url, postgres_uri, secrets_of
 from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.dialects import CLICKHOUSE, get_dialect
+from pilzwald.sql.dialects import get_dialect
 from pilzwald.sql.limits import size_remedy
 
 # By the package that a connection's class comes from.
@@ -60,13 +60,17 @@ class Database:
             yield from self._driver.stream_plain(sql, in_order) if plain else self._driver.stream(sql)
 
     def execute(self, *statements: str) -> None:
-        """All or none, where the engine can undo them."""
+        """All or none, where the engine can undo them. Any open transaction is committed first."""
         with self._explained():
             self._driver.execute(statements)
 
+    def is_view(self, table: str) -> bool:
+        with self._explained():
+            return self._driver.is_view(self.dialect.table(table))
+
     def allow(self, sql: str) -> None:
         """Raise the session's limits if `sql` needs that and the session is ours. Else warn, with the setting."""
-        if self.own and self.dialect is CLICKHOUSE:
+        if self.own and self.dialect.session_limits:
             with warnings.catch_warnings(action="ignore", category=PilzwaldWarning):
                 remedy = size_remedy(sql, self.dialect).partition(": ")[2]
             if remedy:

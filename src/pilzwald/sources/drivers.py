@@ -15,6 +15,8 @@ from pilzwald.sources.frames import to_arrow
 BATCH_ROWS = 65_536
 BATCH_OBJECTS = 500_000  # Where a driver gives each value as a Python object.
 _MYSQL_TIMESTAMP = 7  # The protocol's number for the type. Drivers give its values no zone.
+_MYSQL_BIT = 16
+_POSTGRES_JSON = {114: "json", 3802: "jsonb"}  # By the number of the type.
 _MYSQL_TIMES = (_MYSQL_TIMESTAMP, 10, 12)  # With DATE and DATETIME.
 
 
@@ -22,6 +24,7 @@ class Answer(NamedTuple):
     names: list[str]
     columns: list[list[Any]]
     zoned: set[str]  # Columns of instants, where the engine tells them from times without a zone.
+    unfit: dict[str, str]  # The types of columns whose values look like text or numbers, and are neither to the engine.
 
 
 class Driver:
@@ -37,7 +40,8 @@ class Driver:
             names = [column[0] for column in cursor.description]
             zoned = {column[0] for column in cursor.description if self._is_zoned(column[1])}
             columns = [self._values([row[at] for row in rows], own[1]) for at, own in enumerate(cursor.description)]
-        return Answer(names, columns, zoned)
+            unfit = {column[0]: type_ for column in cursor.description if (type_ := self._unfit_type(column[1]))}
+        return Answer(names, columns, zoned, unfit)
 
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         with closing(self._streaming_cursor()) as cursor:
@@ -53,6 +57,7 @@ class Driver:
         return self.stream(sql)
 
     def execute(self, statements: Sequence[str]) -> None:
+        self.connection.commit()  # The user's open work must not be lost if a statement fails.
         try:
             with closing(self.connection.cursor()) as cursor:
                 for statement in (*self._opening(), *statements):
@@ -63,8 +68,15 @@ class Driver:
                 self.connection.rollback()
             raise
 
+    def is_view(self, table: str) -> bool:
+        """Only where the statements that replace a table would not stop at a view."""
+        return False
+
     def _opening(self) -> list[str]:
         return []
+
+    def _unfit_type(self, type_code: Any) -> str | None:
+        return None
 
     def _values(self, values: list[Any], type_code: Any) -> list[Any]:
         return values
@@ -105,6 +117,9 @@ class Postgres(Driver):
     def _opening(self) -> list[str]:
         return ["BEGIN"] if self.connection.autocommit else []
 
+    def _unfit_type(self, type_code: Any) -> str | None:
+        return _POSTGRES_JSON.get(type_code)
+
     def _cursor(self) -> Any:
         cursor = self.connection.cursor()
         if package_of(cursor) == "psycopg":
@@ -118,7 +133,9 @@ class Postgres(Driver):
 
 class MySql(Driver):
     def _values(self, values: list[Any], type_code: Any) -> list[Any]:
-        """Drivers give the date 0000-00-00 as text. The SQL reads it as missing."""
+        """Drivers give bits as bytes, and the date 0000-00-00 as text. The SQL reads a number, and a missing date."""
+        if type_code == _MYSQL_BIT:
+            return [int.from_bytes(own) if isinstance(own, bytes) else own for own in values]
         return [None if isinstance(own, str) else own for own in values] if type_code in _MYSQL_TIMES else values
 
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
@@ -152,9 +169,8 @@ class DuckDb(Driver):
             yield from reader
 
     def execute(self, statements: Sequence[str]) -> None:
-        # To begin a transaction within one would abort it. Only within one do two queries share an id.
-        if self.ask("SELECT txid_current()") != self.ask("SELECT txid_current()"):
-            self.connection.begin()
+        self.connection.commit()
+        self.connection.begin()
         try:
             for statement in statements:
                 self.connection.execute(statement)
@@ -186,7 +202,7 @@ class ClickHouse(Driver):
     def ask(self, sql: str) -> Answer:
         result = self.connection.query(sql)
         names = list(result.column_names)
-        return Answer(names, list(map(list, result.result_columns)) or [[] for _ in names], set())
+        return Answer(names, list(map(list, result.result_columns)) or [[] for _ in names], set(), {})
 
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         with self.connection.query_column_block_stream(sql) as blocks:
@@ -235,6 +251,10 @@ class Spark(Driver):
         for statement in statements:
             self.connection.sql(statement).collect()
 
+    def is_view(self, table: str) -> bool:
+        found = self.connection.catalog.getTable(table)
+        return bool(found.isTemporary or found.tableType == "VIEW")
+
 
 def package_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
@@ -281,7 +301,7 @@ def _read_ahead(cursor: Any, sql: str) -> Iterator[pa.RecordBatch]:
             while (batch := coming.result()) is not None:
                 coming = reader.submit(next, batches, None)
                 yield batch
-        except (KeyboardInterrupt, GeneratorExit):
+        except (KeyboardInterrupt, SystemExit, GeneratorExit):
             cursor.adbc_cancel()
             raise
 
@@ -298,4 +318,4 @@ def _from_parquet(result: Any) -> pa.Table:
 
 def _arrow_answer(table: pa.Table) -> Answer:
     zoned = {field.name for field in table.schema if getattr(field.type, "tz", None)}
-    return Answer(table.column_names, [column.to_pylist() for column in table.columns], zoned)
+    return Answer(table.column_names, [column.to_pylist() for column in table.columns], zoned, {})

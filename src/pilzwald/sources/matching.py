@@ -4,7 +4,6 @@ import datetime
 import decimal
 import re
 import uuid
-import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -13,18 +12,19 @@ from typing import Any
 import pyarrow as pa
 
 from pilzwald.data.encoding import Encoder
-from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Feature, Kind
 from pilzwald.sources import Progress
 from pilzwald.sources.drivers import Answer
-from pilzwald.sources.fetching import ISO_TIME, is_missing_word, missing_word_sql, times_of
+from pilzwald.sources.fetching import ISO_TIME, PLAIN_NUMBER, is_missing_word, is_no_number_sql, is_whole, times_of
 from pilzwald.sources.relation import Relation
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql, grouped_sum
-from pilzwald.sql.values import NAN_AS_TEXT, value_sql
+from pilzwald.sql.values import BIT_SPELLINGS, NAN_AS_TEXT, is_word_sql, value_sql
 
 _NUMBERS = (int, float, decimal.Decimal)
+_PLAIN_TIMES = {Kind.DATE: r"\d{4}-\d\d-\d\d", Kind.TIMESTAMP: r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"}
 _EXPECTED = {Kind.NUMBER: "numbers", Kind.CODE: "numbers", Kind.TEXT: "text", Kind.FLAG: "yes or no"}
 
 
@@ -68,11 +68,19 @@ class Matched:
                 done += len(batch)
                 self.progress(doing, done)
 
+    def inputs(self, most: int, at_random: bool) -> pa.Table:
+        """The model's columns in some of the rows."""
+        selected = ", ".join(f"{input_sql(own, self.dialect)} AS in_{n}" for n, own in enumerate(self.features))
+        columns = self.ask(
+            "Checking the values", f"SELECT {selected} FROM {self.relation.some_rows(most, at_random)} t"
+        ).columns
+        return input_table(self.features, columns, len(columns[0]))
+
 
 def matched(relation: Relation, forest: Forest, progress: Progress) -> Matched:
     progress("Checking the columns", 0)
-    if relation.database.own and relation.database.dialect.title == "PostgreSQL":
-        relation.database.execute("SET jit = off")  # Compiling a model's query takes longer than it saves.
+    if relation.database.own and (tuning := relation.database.dialect.tuning):
+        relation.database.execute(tuning)
     features = list(forest.features)
     for number in forest.used_features:
         features[number] = replace(features[number], name=relation.own_name(features[number].name))
@@ -81,66 +89,98 @@ def matched(relation: Relation, forest: Forest, progress: Progress) -> Matched:
 
 
 def check_columns(relation: Relation, features: Sequence[Feature]) -> None:
-    dialect, faults = relation.database.dialect, []
-    for feature, odd in zip(features, _odd_values(relation, features), strict=True):
-        values, whole_names = relation.telling_values(feature.name) + odd, _has_whole_names(feature)
-        misfit = next((v for v in values if v is not None and not _fits(v, feature.kind, whole_names, dialect)), None)
-        zoned = feature.name in relation.head.zoned
-        if misfit is not None:
-            found = "text" if isinstance(misfit, str) else type(misfit).__name__
-            expected = _EXPECTED.get(feature.kind, "dates or times")
-            faults.append(f'  "{feature.name}" holds {found} such as {misfit!r:.60}, where {expected} should be')
-            if isinstance(misfit, _NUMBERS) and (padded := Encoder(feature).padded):  # A cast would not mend these.
-                faults[-1] += f', as in "{min(padded.values())}" (or train with --kind "{feature.name}=code")'
-        elif dialect.zoned_seconds and feature.kind.temporal and zoned != (feature.kind is Kind.ZONED):
-            warnings.warn(
-                f'Column "{feature.name}" has a time zone in the table or in the model, but not in both, '
-                "so its scores depend on the connection's time zone.",
-                PilzwaldWarning,
-                stacklevel=4,
-            )
-    if faults:
+    found = (_fault(relation, *own) for own in zip(features, _odd_values(relation, features), strict=True))
+    if faults := [f'  "{feature.name}" {fault}' for feature, fault in zip(features, found, strict=True) if fault]:
         remedy = "Change these types, or cast the columns in a query of your own and score that."
         raise PilzwaldError(
             "\n".join([f"Columns of {relation.origin} differ in type from those of training:", *faults, remedy])
         )
 
 
+def _fault(relation: Relation, feature: Feature, odd: list[Any]) -> str | None:
+    dialect, expected = relation.database.dialect, _EXPECTED.get(feature.kind, "dates or times")
+    if unfit := relation.head.unfit.get(feature.name):
+        return f"holds {unfit}, where {expected} should be"
+    values = [value for value in relation.telling_values(feature.name) + odd if value is not None]
+    whole_names = _has_whole_names(feature)
+    misfit = next((value for value in values if not _fits(value, feature, whole_names, dialect)), None)
+    if misfit is None:
+        has_zones = feature.kind.temporal and dialect.naive_times
+        return _zone_fault(feature.kind, values, feature.name in relation.head.zoned) if has_zones else None
+    found = "text" if isinstance(misfit, str) else type(misfit).__name__
+    fault = f"holds {found} such as {misfit!r:.60}, where {expected} should be"
+    if isinstance(misfit, _NUMBERS) and (padded := Encoder(feature).padded):  # A cast would not mend these.
+        fault += f', as in "{min(padded.values())}" (or train with --kind "{feature.name}=code")'
+    return fault
+
+
+def _zone_fault(kind: Kind, values: list[Any], zoned: bool) -> str | None:
+    """Nothing tells in which zone a loader read a time that had none."""
+    times = [_time_of(own) for own in values if not is_missing_word(own)]
+    instants = [own for own in times if zoned or getattr(own, "tzinfo", None)]
+    if kind is Kind.ZONED and len(instants) < len(times):
+        return "holds times without a time zone, and those of training had one"
+    if kind is Kind.TIMESTAMP and instants:
+        return "holds times with a time zone, and those of training had none"
+    # An instant counts as its day in UTC. Dates that became midnights elsewhere, in summer or winter, would shift.
+    clocks = {(own.astimezone(datetime.UTC) if own.tzinfo else own).time() for own in instants}
+    if kind is Kind.DATE and len(clocks) <= 2 and clocks - {datetime.time()}:
+        return "holds dates as times in a time zone other than UTC"
+    return None
+
+
 def _odd_values(relation: Relation, features: Sequence[Feature]) -> list[list[Any]]:
-    """For each feature. In SQLite each value has a type of its own, so no sample will do."""
+    """For each feature. Where each value has a type of its own, no sample will do."""
     dialect = relation.database.dialect
-    if dialect.title != "SQLite" or not features:
+    if not dialect.value_type or not features:
         return [[] for _ in features]
     columns = [column_sql(feature.name, dialect) for feature in features]
-    odd = [_odd_in_sqlite(feature, column, dialect) for feature, column in zip(features, columns, strict=True)]
+    odd = [_is_odd_sql(feature, column, dialect) for feature, column in zip(features, columns, strict=True)]
     return relation.first_where(columns, grouped_sum(odd, " OR "))
 
 
-def _odd_in_sqlite(feature: Feature, column: str, dialect: Dialect) -> str:
+def _is_odd_sql(feature: Feature, column: str, dialect: Dialect) -> str:
+    type_ = str(dialect.value_type).format(column)
     if feature.kind.temporal:
-        return f"({column} NOT GLOB '[0-9][0-9][0-9][0-9]-*' OR unixepoch({column}) IS NULL AND {column} IS NOT NULL)"
+        no_time = f"{column} NOT LIKE '____-__-__%' OR {dialect.seconds.format(column)} IS NULL"
+        return f"(({no_time}) AND {is_word_sql(column, dialect)})"
     if feature.kind is Kind.FLAG:
-        return f"typeof({column})='blob'"
+        return f"{type_}='blob'"
     if feature.kind is Kind.TEXT:
         types = "'text','integer'" if _has_whole_names(feature) else "'text'"
-        return f"typeof({column}) NOT IN ({types},'null')"
-    return f"(typeof({column}) IN ('text','blob') AND NOT {missing_word_sql(column, dialect)})"
+        return f"{type_} NOT IN ({types},'null')"
+    return is_no_number_sql(column, dialect)
 
 
 def _has_whole_names(feature: Feature) -> bool:
     return all(re.fullmatch(r"0|-?[1-9]\d*", str(name)) for name in feature.categories)
 
 
-def _fits(value: Any, kind: Kind, whole_names: bool, dialect: Dialect) -> bool:
+def _fits(value: Any, feature: Feature, whole_names: bool, dialect: Dialect) -> bool:
+    kind = feature.kind
     if kind is Kind.FLAG:
         return isinstance(value, (str, *_NUMBERS))
     if kind is Kind.TEXT:
-        return isinstance(value, str | uuid.UUID) or (type(value) is int and whole_names)
+        return isinstance(value, str | uuid.UUID) or (is_whole(value) and whole_names)
+    if not isinstance(value, str):
+        return isinstance(value, datetime.date if kind.temporal else _NUMBERS)
+    if not (dialect.casts_text_to_time if kind.temporal else dialect.is_text):
+        return False
+    if is_missing_word(value):
+        return True
     if not kind.temporal:
-        return isinstance(value, _NUMBERS) or (dialect.title == "SQLite" and is_missing_word(value))
-    if dialect.title == "SQLite":  # It has no type for times.
-        return isinstance(value, str) and bool(re.fullmatch(ISO_TIME, value))
-    return isinstance(value, datetime.date)
+        return bool(re.fullmatch(PLAIN_NUMBER.replace(r"\.", f"[{feature.spelling.decimal or '.'}]"), value.strip(" ")))
+    pattern = ISO_TIME if dialect.value_type else _PLAIN_TIMES.get(kind)
+    try:
+        return bool(pattern and re.fullmatch(pattern, value) and _time_of(value))
+    except ValueError:  # Such as a 13th month.
+        return False
+
+
+def _time_of(value: Any) -> Any:
+    return (
+        datetime.datetime.fromisoformat(value[:11] + value[11:].replace(" ", "")) if isinstance(value, str) else value
+    )
 
 
 def input_sql(feature: Feature, dialect: Dialect) -> str:
@@ -159,9 +199,13 @@ def input_table(features: Sequence[Feature], columns: Sequence[list[Any]], n_row
 
 def input_array(values: list[Any], kind: Kind) -> pa.Array:
     if kind is Kind.FLAG:
-        values = [None if value is None or value.lower() == NAN_AS_TEXT else value for value in values]
+        values = [
+            None if value is None or value.lower() == NAN_AS_TEXT else BIT_SPELLINGS.get(value, value)
+            for value in values
+        ]
     if kind in (Kind.TEXT, Kind.FLAG):
         return pa.array(values, pa.string())
     if kind.temporal:
-        return times_of(pa.array([None if value is None else float(value) for value in values], pa.float64()))
+        times = times_of(pa.array([None if value is None else float(value) for value in values], pa.float64()))
+        return times.cast(pa.timestamp("s", "UTC")) if kind is Kind.ZONED else times
     return pa.array(values, pa.float64())

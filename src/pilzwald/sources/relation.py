@@ -26,6 +26,7 @@ class Relation:
     database: Database
     sql: str  # What can stand after FROM.
     origin: str  # What messages call it.
+    unfiltered: str | None = None  # Like `sql`, but without the user's condition.
 
     @cached_property
     def head(self) -> Answer:
@@ -38,6 +39,15 @@ class Relation:
     @property
     def names(self) -> list[str]:
         return self.head.names
+
+    def count(self) -> int:
+        return int(self.database.ask(f"SELECT count(*) FROM {self.sql} t").columns[0][0])
+
+    def some_rows(self, most: int, at_random: bool = True) -> str:
+        """What can stand after FROM. Each query draws other rows."""
+        dialect = self.database.dialect
+        order = f" ORDER BY {dialect.random}" if at_random else ""
+        return f"({dialect.first_rows.format(f'{self.sql} t{order}', int(most))})"
 
     def own_name(self, name: str) -> str:
         """The column that `name` means, by the rules of a `Table`."""
@@ -76,9 +86,8 @@ def database_rows(
     if (table is None) == (query is None):
         raise PilzwaldError("Name the rows of the database with either --table or --query (table= or query=).")
     with connected(database, dialect, write) as open_:
-        yield Relation(
-            open_, source_sql(table, query, where, open_.dialect), f"table {table}" if table else "the query"
-        )
+        filtered, unfiltered = (source_sql(table, query, own, open_.dialect) for own in (where, None))
+        yield Relation(open_, filtered, f"table {table}" if table else "the query", unfiltered)
 
 
 @contextmanager
@@ -88,7 +97,7 @@ def spark_rows(frame: Any, where: str | None) -> Iterator[Relation]:
     frame.createTempView(view)
     try:
         with connected(frame.sparkSession) as spark:
-            yield Relation(spark, source_sql(view, None, where, spark.dialect), "the Spark frame")
+            yield Relation(spark, source_sql(view, None, where, spark.dialect), "the Spark frame", view)
     finally:
         # The catalog's own call would also drop the user's cache of this frame.
         frame.sparkSession.sql(f"DROP VIEW IF EXISTS {view}")

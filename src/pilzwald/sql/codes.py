@@ -35,6 +35,7 @@ class Codes:
     ) -> None:
         self.features, self.dialect = features, dialect
         self._values = Layer("pilz_values", "each column, read once")
+        self._places = Layer("pilz_places", "the number of each category") if dialect.repeats_operand else self._values
         self._words = Layer("pilz_words", "the values, in the forms that are fastest to test")
         self._categorical: dict[Bins, str] = {}
         self._tests: dict[Bins, list[Test]] = {}
@@ -48,7 +49,8 @@ class Codes:
         often = [bins for bins, count in counts.most_common(room) if count > 1]
         self._aliases = {bins: f"b{number}" for number, bins in enumerate(often)}
         shared = {self._aliases[bins]: self._bin_sql(bins, 1) for bins in sorted(often)}
-        self.layers = [self._values, self._words, Layer("pilz_bins", "bins that several tables share", shared)]
+        self.layers = [self._values, *[self._places] * dialect.repeats_operand, self._words]
+        self.layers.append(Layer("pilz_bins", "bins that several tables share", shared))
 
     def bin_of(self, bins: Bins, times: int = 1) -> str:
         if alias := self._aliases.get(bins):
@@ -121,12 +123,19 @@ class Codes:
         if not feature.kind.categorical:
             self._values.columns[f"x{number}"] = value_sql(feature, column_sql(feature.name, dialect), dialect)
             return
+
+        def read(sql: str) -> str:
+            if not dialect.repeats_operand:
+                return sql
+            self._values.columns[f"x{number}"] = sql
+            return f"x{number}"
+
         alias = f"c{number}"
-        self._values.columns[alias], codes = numbering(feature, all_bins, dialect)
+        self._places.columns[alias], codes = numbering(feature, all_bins, dialect, read)
         if len(codes) > dialect.mask_bits:
             self._pack(alias, np.array(codes), all_bins)
         elif dialect.nests_tables:  # With one bit for each category, a test is a single AND.
-            self._values.columns[alias] = f"1<<{self._values.columns[alias]}"
+            self._places.columns[alias] = f"1<<{self._places.columns[alias]}"
             for bins in all_bins:
                 masks = [mask([bins.of_code[code] > bin_ for code in codes]) for bin_ in range(bins.size - 1)]
                 self._tests[bins] = [Test(f"{alias}&{higher}", high=True) for higher in masks]

@@ -37,6 +37,7 @@ def new_categories_query(features: Sequence[Feature], bins: Bins, most: int, sou
     column = column_sql(feature.name, dialect)
     layers = points_layers(features, {"g0": bin_sum(bins)}, dialect)
     name = value_sql(feature, column, dialect) if feature.kind is Kind.CODE else dialect.text.format(column)
+    name = dialect.trim.format(name) if feature.spelling.trim else name
     layers[0].columns |= {"k0": name, "k1": name if feature.kind is Kind.CODE else dialect.exact.format(name)}
     layers.append(
         Layer("pilz_named", "the value, as it is shown and as it is compared", {"y0": "k0", "y1": "k1", "y2": "g0"})

@@ -3,9 +3,32 @@
 import csv
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.schema import Category, Label
+
+
+class Literals(NamedTuple):
+    """Of `{day}`, of `{time}` in UTC, and of the `{word}` NaN, Infinity or -Infinity where the engine has them."""
+
+    date: str = "DATE '{day}'"
+    timestamp: str = "TIMESTAMP '{time}'"
+    zoned: str = "TIMESTAMP '{time}+00:00'"
+    special: str | None = None
+
+
+class Step(NamedTuple):
+    """Part of writing a `{query}` to the table `{final}`, which is `{bare}` without its schema.
+
+    The tables `{draft}` and `{old}` exist only meanwhile.
+    """
+
+    statements: tuple[str, ...]  # One transaction.
+    undo: str | None = None  # Does no harm if the step was not taken.
+
+
+CREATE_TABLE = "CREATE TABLE {final} AS\n{query}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +43,7 @@ class Dialect:
     float_literal: str = "{0}"  # Of digits with an exponent.
     all_digits: bool = False  # The engine can misread the shortest digits of a double.
     booleans: tuple[str, str] = ("FALSE", "TRUE")
+    literals: Literals = Literals()  # noqa: RUF009  It is immutable.
     name_bytes: int = 250
     unfit_in_names: str = "\x00"  # A pattern for what the name of a new column cannot hold.
 
@@ -27,10 +51,22 @@ class Dialect:
     number: str  # As a double, with NULL for NaN.
     zero_or_one: str | None = None  # Likewise, where `number` would refuse a boolean.
     text: str
+    trim: str = "trim({0})"  # Without spaces at its ends, and nothing but spaces.
+    bit_flags: bool = False  # As text, a column of one bit is the character 0 or 1.
     exact: str = "{0}"  # Text, to be compared byte for byte.
     exact_suffix: str = ""  # What `exact` appends.
     seconds: str  # A date or a time without a zone, as whole seconds since 1970.
     zoned_seconds: str | None = None  # An instant, where that needs another expression.
+    naive_times: bool = True  # It tells times without a zone from instants.
+
+    # A column of another type than in training. The query must read it as Python would, or stop.
+    refusal: str | None = None  # A double that stops the query with a `{message}`, and if it can the text `{value}`.
+    is_text: str | None = None  # Tests the type.
+    has_zone: str | None = None  # Likewise.
+    text_number: str = "CAST({0} AS DOUBLE)"
+    spells_number: str | None = None  # Tests text, where `text_number` would not stop at a word.
+    casts_text_to_time: bool = False  # `seconds` takes text too, and would guess at its form.
+    value_type: str | None = None  # Where each value has a type of its own, and times are text.
 
     # Whole numbers.
     choice: str = "CASE WHEN {0} THEN {1} ELSE {2} END"
@@ -49,21 +85,32 @@ class Dialect:
     indicator: str | None = None  # A test as 0 or 1, where adding these up to a bin is faster than CASE.
     position: str | None = None  # Of text among `{names}`, counted from 1; else 0. None if CASE is as good.
     position_from: int = 1  # The fewest names for which it is faster than CASE.
+    repeats_operand: bool = False  # A CASE computes its operand anew for each arm, and a layer costs nothing.
 
     # Training on a table that stays in the engine.
     row_hash: str | None = None  # Of a list of values: an integer from 0 to 2**62, the same in every query.
     wide: str = "CAST({0} AS BIGINT)"
     fan_out: str | None = None  # One row for each of a list of values. None if a join must do that.
 
+    # Writing tables and views.
+    new_table: tuple[Step, ...] = (Step((CREATE_TABLE,)),)  # If it fails, it leaves no table.
+    replace_table: tuple[Step, ...] = ()
+    is_absent: str | None = None  # Asks that of the table in the string `{0}`, where a failed query ends a transaction.
+    grants: str | None = None  # Gives the statements that restore the rights on it, where a new table lacks them.
+    replace_view: str = "CREATE OR REPLACE VIEW {0} AS"
+
     # Layers and limits.
     fence: str = ""  # Ends a layer that must be computed once, not at each use.
     first_rows: str = "SELECT * FROM {0} LIMIT {1}"
+    random: str = "random()"  # To sort rows by.
+    tuning: str | None = None  # The statement that makes a session faster at scoring.
     max_nesting: int = 20  # Nodes inside one another. What lies deeper is computed in a layer below.
     max_columns: int = 5000
     max_bytes: int | None = None
     max_view_bytes: int | None = None
     max_nodes: int | None = None  # Of the syntax tree.
     more_bytes: str | None = None  # The statement that raises those limits to `{0}`.
+    session_limits: bool = False  # That statement changes only its own session.
 
     def table(self, table: str) -> str:
         return ".".join(map(self.name, name_parts(table)))

@@ -37,18 +37,25 @@ def deployable_sql(
     keep: Sequence[str],
     *,
     view: str | None = None,
+    replace: bool = False,
     dbt: bool = False,
     readable: bool = False,
     reasons: Reasons | None = None,
 ) -> str:
     if view is not None and dbt:
         raise PilzwaldError("dbt makes the view itself. Ask for a view or for a dbt model, not for both.")
+    if replace and view is None:
+        raise PilzwaldError("--replace (replace=True) goes with --view, which names the view.")
     output_names(forest, keep, dialect)  # Refuses a column that is kept twice.
     kept = {name: column_sql(name, dialect) for name in keep}
     query = scoring_query(forest, _SOURCE, dialect, kept, readable, reasons)
     if view is not None:
         check_view_size(query + source, dialect)
-    create = "" if view is None else f"CREATE VIEW {dialect.table(view)} AS\n"
+    create = (
+        ""
+        if view is None
+        else (dialect.replace_view if replace else "CREATE VIEW {0} AS").format(dialect.table(view)) + "\n"
+    )
     sql = _header(forest, dialect) + create + query
     sql = size_remedy(sql + source, dialect) + sql
     return (_without_jinja(sql) if dbt else sql).replace(_SOURCE, source)

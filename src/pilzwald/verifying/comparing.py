@@ -1,4 +1,4 @@
-"""The verification: column types, then the user's rows, then edge rows."""
+"""The verification: any deployed scores as a whole, then the user's rows and their values, then edge rows."""
 
 import math
 import operator
@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.errors import PilzwaldWarning
+from pilzwald.model.schema import Spelling
 from pilzwald.model.shares import Reasons
 from pilzwald.scoring.unseen import UnseenValuesWarning
+from pilzwald.sources.frames import arrow_table
 from pilzwald.sources.matching import Matched, input_sql, input_table
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.limits import syntax_nodes
 from pilzwald.sql.outputs import output_names
 from pilzwald.sql.query import scoring_query
+from pilzwald.verifying.deployed import check_deployed
 from pilzwald.verifying.edges import edge_values
 from pilzwald.verifying.generating import edge_batches
+from pilzwald.verifying.values import ValueCheck
 from pilzwald.verifying.verdict import TOLERANCE, Difference, Score, Verdict
 
 MOST_BYTES, LEAST_BYTES = 100_000, 10_000  # Of the edge rows in one query.
@@ -36,34 +39,42 @@ class Verifier:
         self._names = output_names(self.forest, [], self.dialect, reasons.top if reasons else 0)
         self._differences: list[Difference] = []
         self._largest_gap = 0.0
+        self._checks = [ValueCheck(feature) for feature in self.features]
 
-    def run(self, key: str | None, deployed: str | None) -> Verdict:
-        own_rows = self._own_rows(key and self.rows.own_name(key), deployed)
-        if not own_rows:
-            warnings.warn("There were no rows, so their types could not be checked.", PilzwaldWarning, stacklevel=3)
+    def run(self, total: int, most: int | None, keys: Sequence[str], deployed: str | None) -> Verdict:
+        """Checks `most` of the `total` rows, drawn at random."""
+        relation, keys = self.rows.relation, [self.rows.own_name(key) for key in keys]
+        faults, join = check_deployed(self.rows, deployed, keys, self._names) if deployed else ([], None)
+        source = relation.some_rows(most) if most is not None and most < total else relation.sql
+        own_rows = self._own_rows(source, keys, join) if join or not deployed else 0
+        faults += [fault for check in self._checks for fault in check.faults()]
+        if not own_rows and not faults:
+            faults.append(f"There are no rows to check in {relation.origin}.")
         edge_rows = self._edge_rows() if self.features else 0
-        return Verdict(self.dialect.title, own_rows, edge_rows, self._largest_gap, self._differences)
+        return Verdict(self.dialect.title, own_rows, total, edge_rows, self._largest_gap, self._differences, faults)
 
     def _query(self, source: str, keep: dict[str, str]) -> str:
         return scoring_query(self.forest, source, self.dialect, keep, reasons=self._reasons)
 
-    def _own_rows(self, key: str | None, deployed: str | None) -> int:
+    def _own_rows(self, source: str, keys: Sequence[str], join: str | None) -> int:
         """One query returns each row's values beside its scores, so that no order or key is needed."""
-        dialect, source, count = self.dialect, self.rows.relation.sql, 0
-        inputs = {f"in_{place}": input_sql(feature, dialect) for place, feature in enumerate(self.features)}
-        inputs["in_key"] = column_sql(key, dialect) if key else "0"
-        if deployed is None or key is None:
+        dialect, count, first_key = self.dialect, 0, len(self.features)
+        values = [*(input_sql(own, dialect) for own in self.features), *(column_sql(key, dialect) for key in keys)]
+        inputs = {f"in_{place}": sql for place, sql in enumerate(values)}
+        if join is None:
             sql = self._query(source, inputs)
         else:
             selected = [f"{sql} AS {name}" for name, sql in inputs.items()]
             selected += [f"s.{dialect.name(name)}" for name in self._names]
-            join = f"LEFT JOIN {dialect.table(deployed)} s ON {inputs['in_key']} = s.{dialect.name(key)}"
             sql = f"SELECT {', '.join(selected)} FROM {source} t {join}"
         with closing(self.rows.stream("Comparing your rows", sql)) as batches:
             for batch in batches:
                 columns = [column.to_pylist() for column in batch.columns]
-                keys = {key: columns[len(self.features)]} if key else {}
-                self._compare(columns[: len(self.features)], columns[len(inputs) :], keys, False)
+                table = input_table(self.features, columns[:first_key], len(batch))
+                self._compare(table, columns[len(inputs) :], dict(zip(keys, columns[first_key:], strict=False)), False)
+                readable = arrow_table(table, self.rows.relation.origin, Spelling())
+                for feature, check in zip(self.features, self._checks, strict=True):
+                    check.add(readable.column(feature.name))
                 count += len(batch)
         return count
 
@@ -78,19 +89,19 @@ class Verifier:
         for batch in edge_batches(self.features, edge_values(self.forest), dialect, room):
             keep = {"in_row": column_sql(batch.row_column, dialect)}
             numbers, *results = self.rows.ask("Comparing edge rows", self._query(batch.source, keep)).columns
-            self._compare([[column[number] for number in numbers] for column in batch.columns], results, {}, True)
+            inputs = [[column[number] for number in numbers] for column in batch.columns]
+            self._compare(input_table(self.features, inputs, len(numbers)), results, {}, True)
             count += len(numbers)
         return count
 
     def _compare(
-        self, inputs: Sequence[list[Any]], results: Sequence[list[Any]], keys: dict[str, list[Any]], generated: bool
+        self, table: pa.Table, results: Sequence[list[Any]], keys: dict[str, list[Any]], generated: bool
     ) -> None:
         first_more = 1 + len(self.forest.classes)
         predictions, *chances = results[:first_more]
         if not predictions:
             return
-        table = input_table(self.features, inputs, len(predictions))
-        with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # Edge rows are meant to be odd.
+        with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # `ValueCheck` judges that.
             expected = self.predict(table)
         labels = expected.column(0).to_pylist()
         ours = np.column_stack([column.to_numpy() for column in expected.columns[1:first_more]])

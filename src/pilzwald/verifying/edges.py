@@ -26,16 +26,17 @@ def edge_values(forest: Forest) -> list[list[Any]]:
 
 
 def _values(feature: Feature, cuts: Sequence[float]) -> list[Any]:
+    gaps = [spelt for gap in feature.spelling.gaps for spelt in (gap, f" {gap} ", gap.title())]
     if feature.kind is Kind.FLAG:
-        return [*(spelling for own in FLAG_SPELLINGS.values() for spelling in own), " Yes ", "FALSE", "perhaps"]
+        return [*(spelling for own in FLAG_SPELLINGS.values() for spelling in own), " Yes ", "FALSE", *gaps, "perhaps"]
     if feature.kind.temporal:
         step = _DAY if feature.kind is Kind.DATE else 1
         offsets = (0, step) if feature.kind is Kind.DATE else (0, 0.75, step)
         return [cut // step * step + offset for cut in cuts or [1e9] for offset in offsets]
     seen: Sequence[Any] = feature.categories[:: len(feature.categories) // MOST_CATEGORIES + 1]
     if feature.kind is Kind.TEXT:
-        lookalikes = [other for name in seen[:3] for other in (name.swapcase(), name + " ")]
-        return [*(name for name in (*seen, *lookalikes) if "\0" not in name), "", "never seen in training"]
+        lookalikes = [other for name in seen[:3] for other in (name.swapcase(), name + " ", " " + name, name + "\t")]
+        return [*(name for name in (*seen, *lookalikes) if "\0" not in name), *gaps, "", "never seen in training"]
     near = [near for value in cuts or seen[:3] for near in _neighbours(value)]
     return [math.nan, math.inf, -math.inf, 0.0, *seen, *near]
 

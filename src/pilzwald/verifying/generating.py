@@ -15,30 +15,6 @@ _PRIME = 10_007
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
-class _Literals(NamedTuple):
-    """Of `{day}`, of `{time}` in UTC, and of the `{word}` NaN, Infinity or -Infinity where the engine has them."""
-
-    date: str = "DATE '{day}'"
-    timestamp: str = "TIMESTAMP '{time}'"
-    zoned: str = "TIMESTAMP '{time}+00:00'"
-    special: str | None = None
-
-
-_LITERALS = {
-    "DuckDB": _Literals(zoned="TIMESTAMPTZ '{time}+00'", special="'{word}'::DOUBLE"),
-    "SQLite": _Literals("'{day}'", "'{time}'", "'{time}Z'"),
-    "PostgreSQL": _Literals(zoned="TIMESTAMPTZ '{time}+00'", special="'{word}'::float8"),
-    "MySQL": _Literals(zoned="FROM_UNIXTIME({seconds})"),
-    "ClickHouse": _Literals(
-        "toDate32('{day}')", "toDateTime64('{time}',6,'UTC')", "toDateTime64('{time}',6,'UTC')", "toFloat64('{word}')"
-    ),
-    "Spark": _Literals(timestamp="TIMESTAMP_NTZ '{time}'", special="double('{word}')"),
-    "BigQuery": _Literals(timestamp="DATETIME '{time}'", special="CAST('{word}' AS FLOAT64)"),
-    "Snowflake": _Literals(timestamp="'{time}'::TIMESTAMP_NTZ", zoned="'{time}+00:00'::TIMESTAMP_TZ"),
-    "SQL Server": _Literals("CAST('{day}' AS DATE)", *["CAST('{time}' AS DATETIME2)"] * 2),
-}
-
-
 class EdgeBatch(NamedTuple):
     source: str  # Can stand after FROM.
     row_column: str
@@ -82,7 +58,7 @@ def _shuffle(size: int, place: int, dialect: Dialect) -> tuple[str, list[int]]:
 
 def _literal(value: Any, kind: Kind, dialect: Dialect) -> str | None:
     """None for what the engine cannot hold."""
-    literals = _LITERALS[dialect.title]
+    literals = dialect.literals
     if value is None:
         return "NULL"
     if isinstance(value, str):

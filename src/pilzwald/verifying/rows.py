@@ -1,14 +1,14 @@
 """The rows to verify on. A frame or files become a table of DuckDB, so that no database is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from pilzwald.data.encoding import Encoder, with_names
 from pilzwald.data.table import Column, Table
-from pilzwald.data.values import read_categories
+from pilzwald.data.values import plain, read_categories
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Feature, Kind
@@ -23,47 +23,37 @@ from pilzwald.sources.staging import typed_values
 
 @contextmanager
 def rows_to_verify(
-    source: Table | Files | Relation,
-    forest: Forest,
-    most: int | None,
-    key: str | None,
-    deployed: str | None,
-    progress: Progress,
-) -> Iterator[Matched]:
-    if deployed is not None and (key is None or not isinstance(source, Relation)):
-        raise PilzwaldError(
-            "To verify deployed scores, give their database, and name the key column that they share with the table."
-        )
+    source: Table | Files | Relation, forest: Forest, most: int | None, keys: Sequence[str], progress: Progress
+) -> Iterator[tuple[Matched, int]]:
+    """The rows, and how many there are. Of a frame or files, `most` rows at random stand for all."""
     if most is not None and most < 1:
         raise PilzwaldError(f"rows is {most}, but should be at least 1.")
-    if not isinstance(source, Relation):
-        with _in_duckdb(LocalRows(source, progress), forest, most, key) as relation:
-            yield matched(relation, forest, progress)
+    if isinstance(source, Relation):
+        yield matched(source, forest, progress), source.count()
         return
-    if most is not None:
-        source = replace(source, sql=f"({source.database.dialect.first_rows.format(f'{source.sql} t', int(most))})")
-    yield matched(source, forest, progress)
-
-
-@contextmanager
-def _in_duckdb(rows: LocalRows, forest: Forest, most: int | None, key: str | None) -> Iterator[Relation]:
-    """The first rows of the model's columns, with the values that Python reads in them."""
     import duckdb
 
-    features, keys = [forest.features[number] for number in forest.used_features], [key] if key else []
+    rows = LocalRows(source, progress)
+    sample, total = _sample(rows, forest, most, keys)
     with duckdb.connect() as connection, connected(connection) as database:
-        done = 0
-        for number, table in enumerate(rows.tables("Loading", forest, keys)):
-            table = with_names(table, forest.columns)
-            table = table.rows(0, table.n_rows if most is None else min(table.n_rows, most - done))
-            columns = {name: table.column(name).values for name in keys}
-            columns |= {feature.name: _typed(table.column(feature.name), feature) for feature in features}
-            part = connection.from_arrow(pa.table(columns or {"row": pa.nulls(table.n_rows)}))
-            (part.insert_into if number else part.create)("input_rows")
-            done += table.n_rows
-            if done == most:
-                break
-        yield Relation(database, "input_rows", rows.origin)
+        connection.from_arrow(sample).create("input_rows")
+        yield matched(Relation(database, "input_rows", rows.origin), forest, progress), total
+
+
+def _sample(rows: LocalRows, forest: Forest, most: int | None, keys: Sequence[str]) -> tuple[pa.Table, int]:
+    """The model's columns, with the values that Python reads in them. Each row draws a lot, and the lowest stay."""
+    features, rng = [forest.features[number] for number in forest.used_features], np.random.default_rng(0)
+    parts, lots, total = [], np.empty(0), 0
+    for table in rows.tables("Loading", forest, keys):
+        table = with_names(table, forest.columns)
+        columns = {name: plain(table.column(name).values) for name in keys}
+        columns |= {feature.name: _typed(table.column(feature.name), feature) for feature in features}
+        parts.append(pa.table(columns or {"row": pa.nulls(table.n_rows)}))
+        lots, total = np.append(lots, rng.random(table.n_rows)), total + table.n_rows
+        if most is not None and len(lots) > most:
+            stay = np.sort(np.argpartition(lots, most)[:most])
+            parts, lots = [pa.concat_tables(parts, promote_options="permissive").take(stay)], lots[stay]
+    return pa.concat_tables(parts, promote_options="permissive"), total
 
 
 def _typed(column: Column, feature: Feature) -> pa.Array:

@@ -26,28 +26,34 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """True if the SQL gave every row Python's class, flag and reasons, and its probabilities within 1e-9."""
+    """True if there is no fault, and each row got Python's class, flag, reasons, and probabilities within 1e-9."""
 
     engine: str
     rows: int
+    total_rows: int
     edge_rows: int
     largest_gap: float
     differences: list[Difference]
+    faults: list[str]  # What is wrong with the deployment as a whole, in words.
 
     @property
     def ok(self) -> bool:
-        return not self.differences
+        return not self.differences and not self.faults
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __repr__(self) -> str:
-        checked = f"{self.rows:,} of your rows and {self.edge_rows:,} edge rows"
+        checked = f"{self.rows:,} of your {self.total_rows:,} rows and {self.edge_rows:,} edge rows"
         if self.ok:
             return f"{self.engine} agrees with Python on {checked}. Largest gap in probability: {self.largest_gap:.1g}."
         edges = [difference for difference in self.differences if difference.generated]
         own = [difference for difference in self.differences if not difference.generated]
-        lines = [f"{self.engine} differs from Python on {len(own):,} of your rows and {len(edges):,} edge rows."]
+        lines = [f"Failed: {fault}" for fault in self.faults]
+        if self.differences:
+            lines.append(
+                f"{self.engine} differs from Python on {len(own):,} of your rows and {len(edges):,} edge rows."
+            )
         lines.append(f"Checked: {checked}.")
         for title, group in (("Your row", own), ("Edge row", edges)):
             for difference in group[:MOST_SHOWN]:
