@@ -48,7 +48,7 @@ DUCKDB = Dialect(
     literals=Literals(zoned="TIMESTAMPTZ '{time}+00'", special="'{word}'::DOUBLE"),
     number="nullif({0}::DOUBLE,'NaN')",
     text="{0}::TEXT",
-    trim="trim({0},' ')",
+    trim="if(prefix({0},' ') OR suffix({0},' '),trim({0},' '),{0})",  # To trim every value is slow.
     exact='{0} COLLATE "binary"',
     seconds="floor(epoch({0}))",
     refusal="error({message}||{value})",
