@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -9,6 +10,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
+from pilzwald.model.file import to_json
+from pilzwald.model.schema import Spelling
 from tests.tables import mixed_table, train_quickly
 
 
@@ -26,6 +29,12 @@ def train_on(data):
     model = train_quickly(data, drop="id", n_trees=4, max_nodes=30)
     assert len(model.features) == 7
     return model
+
+
+def without_spelling(model):
+    """The model's file, but for how the numbers and dates were written."""
+    features = [own if own.kind.categorical else replace(own, spelling=Spelling()) for own in model.forest.features]
+    return to_json(replace(model.forest, features=tuple(features)))
 
 
 def in_words(row):

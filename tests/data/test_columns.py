@@ -56,8 +56,16 @@ def test_an_id_is_left_out_with_a_warning_unless_the_user_insists():
 
 
 def test_distinct_numbers_and_distinct_text_in_under_100_rows_are_kept():
-    assert "id" in learnt(train_quickly(TABLE.append_column("id", pa.array(range(600)))))
+    assert "paid" in learnt(train_quickly(TABLE.append_column("paid", pa.array(range(600)))))
+    assert "shop_id" in learnt(train_quickly(TABLE.append_column("shop_id", pa.array([1, 2] * 300))))
     assert "id" in learnt(train_quickly(TABLE.append_column("id", IDS).slice(0, 99)))
+
+
+@pytest.mark.parametrize("name", ["id", "customer_id", "CustomerID", "Row Number"])
+def test_numbers_that_name_the_rows_are_left_out_unless_asked_for(name):
+    table = TABLE.append_column(name, pa.array(range(1200, 0, -2)))
+    assert "an id" in train_quickly(table).forest.summary.left_out[name]
+    assert name in learnt(train_quickly(table, kinds={name: "number"}))
 
 
 def test_useless_columns_are_left_out_with_their_reasons():

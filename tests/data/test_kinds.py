@@ -1,5 +1,6 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,10 @@ def kind_in_file(words):
         ([datetime(2026, 1, 1, tzinfo=UTC)], "zoned"),
         (pd.cut([1, 5, 9], 2), "text"),
         ([1, "a", None], "text"),
+        ([time(14, 30)], "number"),
+        ([uuid4()], "text"),
+        ([2**62 + 1, 2**62 + 2], "text"),
+        ([2**62 + 10**6 * n + 1 for n in range(100)], "number"),
         ([[1], [2]], None),
     ],
 )
@@ -52,6 +57,20 @@ def test_a_typed_column_has_the_kind_of_its_type(values, kind):
         (["01234", "99999"], "text", "text"),
         (["1", "2", "3", "4", "5+"], "text", "text"),
         (["1.2.3", "1.10.0"], "text", "text"),
+        (["$5", "$10"], "number", "number"),
+        (["5%", "10%"], "number", "number"),
+        (["$5", "€10"], "text", "text"),
+        (["36 months", "60 months"], "text", "text"),
+        ([f"{number} kg" for number in NUMBERS], "number", "number"),
+        ([f"{number}A" for number in NUMBERS], "text", "text"),
+        ([*NUMBERS, "?"], "number", "number"),
+        (["09:30", "14:00"], "number", "number"),
+        (["20260131", "20260201"], "number", "text"),
+        (["1234567890123456781", "1234567890123456782"], "text", "text"),
+        (["A1", "B2", "Mayfair 21"], "text", "text"),
+        (["2021-03", "2021-12"], "date", "date"),
+        (["03.2021", "12.2021"], "date", "date"),
+        (["31JAN2026:10:00:00"], "timestamp", "timestamp"),
         (["2026-01-31", None], "date", "date"),
         (["Jan 31, 2026"], "date", "date"),
         (["2026-01-31 10:00"], "timestamp", "timestamp"),
@@ -68,7 +87,15 @@ def test_a_category_that_no_row_has_does_not_count():
     assert infer_kind(column_of(pd.Categorical(["yes", "no"], ["maybe", "no", "yes"]))) == "flag"
 
 
-@pytest.mark.parametrize(("words", "stray"), [(NUMBERS, "about 7"), (["2026-01-31"] * 100, "2026-02-31")])
+@pytest.mark.parametrize(
+    ("words", "stray"),
+    [
+        (NUMBERS, "about 7"),
+        ([f"${n}" for n in NUMBERS], "€7"),
+        ([f"{n}%" for n in NUMBERS], "7"),
+        (["2026-01-31"] * 100, "2026-02-31"),
+    ],
+)
 def test_one_stray_field_does_not_turn_a_column_into_categories(words, stray):
     with pytest.raises(PilzwaldError, match=f'"x" of a.csv holds "{stray}" in row 101.*--kind "x=text"'):
         kind_in_file([*words, stray])
@@ -86,7 +113,7 @@ def test_floats_and_booleans_are_never_compared_as_text():
         (["1", "2"] * 50, ["x"]),
         (["1,5", "2,5"] * 50, ["kg"]),
         (NUMBERS, ["<1", "<2", "<3", "<4"]),
-        (["2026-01-31"] * 100, ["unknown"]),
+        (["2026-01-31"] * 100, ["soon"]),
         (["31.01.2026"] * 100, ["31.02.2026"]),
         (["31/01/2026"] * 100, ["01/31/2026"]),
     ],

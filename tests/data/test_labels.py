@@ -21,6 +21,8 @@ def test_classes_are_sorted_in_their_own_type_and_each_has_its_probability(low, 
         (["10", "9", "NA"], [9, 10]),
         (["TRUE", "false", ""], [False, True]),
         (["01", "02", "?"], ["01", "02"]),
+        (["yes", "no", "NA"], ["no", "yes"]),
+        (["1234567890123456781", "1234567890123456782", ""], ["1234567890123456781", "1234567890123456782"]),
         (["None", " Some ", "NULL"], ["None", "Some"]),
     ],
 )
@@ -30,6 +32,13 @@ def test_labels_in_a_file_are_what_they_spell_and_rows_without_one_are_counted(t
     model = train_quickly(path)
     assert [(type(label), label) for label in model.classes] == [(type(label), label) for label in classes]
     assert "30 rows without a label" in model.summary()
+
+
+@pytest.mark.parametrize(("gap", "classes"), [("", ["APAC", "EU", "NA"]), ("NA", ["APAC", "EU"])])
+def test_na_is_a_class_unless_the_file_uses_it_for_gaps(tmp_path, gap, classes):
+    path = tmp_path / "a.csv"
+    path.write_text("x,y\n" + "".join(f"{row % 10 or gap},{['EU', 'NA', 'APAC'][row % 3]}\n" for row in range(90)))
+    assert list(train_quickly(path).classes) == classes
 
 
 @pytest.mark.parametrize(

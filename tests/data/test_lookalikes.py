@@ -6,7 +6,7 @@ from pilzwald import PilzwaldWarning
 from tests.tables import train_quickly
 
 ROWS = "x,y\n" + "Café noir,a\nTea,b\n" * 50
-SLIPS = ["CAFÉ NOIR", " Café noir ", "Café\u00a0noir", "Cafe\u0301 noir", "Café noir."]
+SLIPS = ["CAFÉ NOIR", "Café  noir", "Café\u00a0noir", "Cafe\u0301 noir", "Café noir."]
 
 
 @pytest.fixture
@@ -23,6 +23,11 @@ def test_training_keeps_a_near_spelling_apart_and_says_so(file_of, slip):
     with pytest.warns(PilzwaldWarning, match='Column "x" .* count as different values'):
         model = train_quickly(file_of(f"{ROWS}{slip},a\n"))
     assert set(model.forest.features[0].categories) == {"Café noir", "Tea", slip}
+
+
+def test_the_warning_shows_letters_that_a_person_can_read(file_of):
+    with pytest.warns(PilzwaldWarning, match="holds 'омск', which differs from 'Омск'"):
+        train_quickly(file_of(f"{ROWS}Омск,a\nомск,a\n"))
 
 
 def test_a_near_spelling_of_a_label_is_told(file_of):

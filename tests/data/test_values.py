@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -34,6 +34,31 @@ def categories(values, kind):
         ("1,234", ",", 1.234),
         ("1.234", ",", 1234),
         ("-inf", ",", -np.inf),
+        ("12,34,567.5", None, 1234567.5),
+        ("$1,234.56", None, 1234.56),
+        ("-$5", None, -5),
+        ("$-5", None, -5),
+        ("($1,234.50)", None, -1234.5),
+        ("$ (12.50)", None, -12.5),
+        ("(12,50 €)", None, -12.5),
+        ("$ -", None, 0),
+        ("1.234,56\u00a0€", None, 1234.56),
+        ("R$ 1.234,56", None, 1234.56),
+        ("CHF 1'234.50", None, 1234.5),
+        ("Fr. 12.-", None, 12),
+        ("12,- Kč", None, 12),
+        ("99 EUR", None, 99),
+        ("12.50-", None, -12.5),
+        ("12,50- €", None, -12.5),
+        ("12.50 CR", None, -12.5),
+        ("13.5%", None, 0.135),
+        ("-0,7 %", None, -0.007),
+        ("(5%)", None, -0.05),
+        ("$1e-2", None, 0.01),
+        ("14:30", None, 14.5),
+        ("12:15 AM", None, 0.25),
+        ("2:30:00 p.m.", None, 14.5),
+        (time(14, 30), None, 14.5),
     ],
 )
 def test_numbers_are_read_as_people_write_them(text, decimal, number):
@@ -41,7 +66,11 @@ def test_numbers_are_read_as_people_write_them(text, decimal, number):
 
 
 def test_the_usual_spellings_of_missing_are_missing_among_numbers():
-    assert np.isnan(read_ordered(column_of(["", " ", "NA", "n/a", "NULL", "?", "\\N", None]), Kind.NUMBER)).all()
+    assert np.isnan(
+        read_ordered(
+            column_of(["", " ", "NA", "n/a", "NULL", "?", "\\N", "#DIV/0!", "—", ".a", "(null)", None]), Kind.NUMBER
+        )
+    ).all()
 
 
 def test_a_decimal_becomes_the_nearest_double():
@@ -64,11 +93,44 @@ def test_a_decimal_becomes_the_nearest_double():
         "1/31/26 12:30 PM",
         "31 Jan 2026 12:30",
         "January 31, 2026 12:30",
+        "Saturday, January 31st, 2026 at 12:30 pm",
+        "Sat Jan 31 12:30:00 UTC 2026",
+        "Sat, 31 Jan 2026 13:30:00 +0100",
+        "31JAN2026:12:30:00",
+        "31jan2026 12:30:00",
+        "31-JAN-26 12.30.00.000000 PM",
+        "2026-01-31-12.30.00.000000",
+        "Jan 31 2026 12:30:00:000PM",
+        "31. Januar 2026, 12:30",
+        "31 janv. 2026 12:30",
+        "31 de enero de 2026 12:30",
+        "31 января 2026 12:30",
+        "2026年1月31日 12:30",
     ],
 )
 def test_one_moment_is_the_same_second_and_day_in_any_spelling(value):
     assert read_ordered(column_of([value]), Kind.TIMESTAMP).tolist() == [NOON.timestamp()]
     assert read_ordered(column_of([value]), Kind.DATE).tolist() == [NOON.replace(hour=0, minute=0).timestamp()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2021-03", "2021/3", "3/2021", "03.2021", "Mar-2021", "Mar-21", "MAR2021", "2021m3", "1.Mrz.2021", "2021-W09"],
+)
+def test_a_month_or_a_week_is_its_first_day(text):
+    assert read_ordered(column_of([text]), Kind.DATE).tolist() == [datetime(2021, 3, 1, tzinfo=UTC).timestamp()]
+
+
+@pytest.mark.parametrize("text", ["2021-Q2", "2021q2", "Q2 2021", "2 Q 2021"])
+def test_a_quarter_is_its_first_day(text):
+    assert read_ordered(column_of([text]), Kind.DATE).tolist() == [datetime(2021, 4, 1, tzinfo=UTC).timestamp()]
+
+
+@pytest.mark.parametrize("text", ["(5", "5)", "$", "1,23,4", "5 $ 6", "3 apples 4", "31 Foo 2026", "2026-13"])
+@pytest.mark.parametrize("kind", [Kind.NUMBER, Kind.DATE])
+def test_what_only_resembles_a_number_or_a_date_is_refused(text, kind):
+    with pytest.raises(PilzwaldError, match="is expected"):
+        read_ordered(column_of([text]), kind)
 
 
 @pytest.mark.parametrize("text", ["9999-12-31", "31.12.9999", "12/31/9999 11:59:59.999 PM"])

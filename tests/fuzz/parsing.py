@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from pilzwald import PilzwaldError
+from pilzwald.data.amounts import decimal_mark
+from pilzwald.data.gaps import MISSING_WORDS
 from pilzwald.data.kinds import infer_kind
 from pilzwald.data.labels import read_labels, read_weights
-from pilzwald.data.parsing import MISSING_WORDS, decimal_mark
 from pilzwald.data.table import Table
 from pilzwald.data.values import read_categories, read_ordered
 from pilzwald.model.schema import Kind, Spelling
@@ -86,7 +87,7 @@ def check_weights(column):
 def check(texts, typed, spelling, kind):
     """The only outcomes are a valid result and our own error."""
     values = pa.array(texts, pa.string())
-    assert decimal_mark(pa.table({"x": values}), ",") in (None, ".", ",")
+    assert decimal_mark(pa.table({"x": values}), True) in (None, ".", ",")
     for use in (
         lambda column: check_kind(column, infer_kind(column)),
         lambda column: check_kind(column, kind),

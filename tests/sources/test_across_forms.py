@@ -36,24 +36,34 @@ def test_codes_that_have_lost_their_zeros_are_refused_and_the_named_remedy_works
     assert by_code.predict_proba(as_numbers).tolist() == by_code.predict_proba(TABLE).tolist()
 
 
-def test_a_csv_file_cannot_hold_the_empty_text_and_the_user_is_told(tmp_path):
-    model = train_quickly({"x": ["", "a", None] * 50, "y": [1, 0, 0] * 50})
+@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("ignore:Likely leak")
+def test_the_empty_text_is_missing_in_a_frame_as_in_a_file(tmp_path):
+    model = train_quickly({"x": ["", "a"] * 50, "y": [1, 0] * 50})
     (tmp_path / "a.csv").write_text("id,x\n1,\n2,a\n")
-    with pytest.warns(PilzwaldWarning, match='"x" .* count as missing'):
-        assert model.predict(tmp_path / "a.csv").tolist() == [0, 0]
+    assert model.predict(tmp_path / "a.csv").tolist() == model.predict({"x": [None, "a"]}).tolist() == [1, 0]
 
 
-def test_a_file_whose_codes_lost_their_zeros_is_named_even_for_one_row(tmp_path):
-    model = train_quickly({"zip": ["04109", "80331"] * 50, "y": [1, 0] * 50})
-    (tmp_path / "a.csv").write_text("zip\n4109\n" + "80331\n" * 99)
+def test_a_file_whose_codes_lost_their_zeros_scores_as_before(tmp_path):
+    model = train_quickly({"zip": ["04109", "80331", "10115"] * 50, "y": [1, 0, 0] * 50})
+    (tmp_path / "a.csv").write_text("zip\n4109\n80331\n")
+    assert model.predict(tmp_path / "a.csv").tolist() == [1, 0]
+
+
+def test_a_code_that_may_have_lost_its_zeros_or_be_new_is_named(tmp_path):
+    model = train_quickly({"zip": ["04109", "803"] * 50, "y": [1, 0] * 50})
+    (tmp_path / "a.csv").write_text("zip\n4109\n" + "803\n" * 99)
     with pytest.warns(PilzwaldWarning, match='holds "4109".*learnt "04109"'):
         model.predict(tmp_path / "a.csv")
 
 
-def test_times_with_a_zone_are_named_where_the_model_has_none(model):
+def test_times_with_a_zone_and_times_without_are_not_taken_for_each_other(model):
     frame = TABLE.to_pandas()
-    with pytest.warns(PilzwaldWarning, match='"at" .* Europe/Berlin.*read in UTC'):
-        model.predict(frame.assign(at=frame["at"].dt.tz_localize("Europe/Berlin")))
+    zoned = frame.assign(at=frame["at"].dt.tz_localize("Europe/Berlin"))
+    for trained, rows in ((model, zoned), (train_on(zoned), frame)):
+        for form in (rows, rows.astype({"at": str})):
+            with pytest.raises(PilzwaldError, match=r'"at" .* time zone'):
+                trained.predict(form)
 
 
 @pytest.mark.parametrize("data", ["customers.xlsx#rows", "*.xlsx", "-"])

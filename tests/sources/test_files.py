@@ -10,7 +10,8 @@ from pilzwald.data.values import read_numbers
 from pilzwald.limits import MAX_COLUMNS, MAX_FIELD_BYTES
 from pilzwald.model.schema import Spelling
 from pilzwald.sources.files import open_files
-from tests.tables import file_bytes, train_quickly
+from tests.forms import without_spelling
+from tests.tables import train_quickly
 
 HEADER = "town,price,seen,paid,y\n"
 ROWS = "".join(
@@ -35,6 +36,12 @@ SAVED = {
     "empty lines": f"\n{HEADER}\n  \n{ROWS}\n\n",
     "bare separators below": CLEAN + ",,,,\n,,,,\n",
     "a separator after each row": CLEAN.replace("\n", ",\n"),
+    "a separator after each row but the header": HEADER + ROWS.replace("\n", ",\n"),
+    "groups above the names": "Where,How much,,Whether,\n" + CLEAN,
+    "dollars": re.sub(r"\d+\.25", r"$\g<0>", CLEAN),
+    "NULL for gaps": re.sub(r"(?m)^,", "NULL,", CLEAN),
+    "NA for gaps": re.sub(r"(?m)^,", "NA,", CLEAN),
+    "padded values": HEADER + ROWS.replace(",", "  , "),
     "a title": "Sales, by town\n\n" + CLEAN,
     "a title from a spreadsheet": "Sales,,,,\n,,,,\n" + CLEAN,
     "a title above semicolons": "Sales\nin May, by town\n" + CLEAN.replace(",", ";").replace(".", ","),
@@ -69,10 +76,10 @@ def fields(path):
     return {name: table.column(name).values.to_pylist() for name in table.names}
 
 
-@pytest.mark.filterwarnings("error", "ignore:Likely leak")
+@pytest.mark.filterwarnings("error", "ignore:Likely leak", "ignore:.* is not UTF-8")
 @pytest.mark.parametrize("way", SAVED)
 def test_a_file_as_people_save_it_gives_the_model_of_the_clean_one(file_of, way):
-    assert file_bytes(train_quickly(file_of(SAVED[way]))) == file_bytes(train_quickly(file_of(CLEAN)))
+    assert without_spelling(train_quickly(file_of(SAVED[way]))) == without_spelling(train_quickly(file_of(CLEAN)))
 
 
 @pytest.mark.parametrize(
@@ -81,6 +88,11 @@ def test_a_file_as_people_save_it_gives_the_model_of_the_clean_one(file_of, way)
         (CLEAN + "Total,2970,,,\n", "a row of totals"),
         (f"{HEADER}----,-----,----,----,-\n{ROWS}", "row of dashes"),
         (f"{HEADER}-----+-----\n{ROWS}", "row of dashes"),
+        (f"{HEADER},-,,,\n{ROWS}", "row of dashes"),
+        (f"{HEADER},EUR/m2,,,\n{ROWS}", "units"),
+        (f"{HEADER}name,EUR,day,yes or no,class\n{ROWS}", "units"),
+        (CLEAN + f"Sum,{sum(row * 7 % 50 + 0.25 for row in range(120))},all,all,all\n", "a row of totals"),
+        (HEADER + ROWS.replace("\n", f"\n{HEADER}", 1), "repeat its header"),
         (f"{HEADER},,,,\n{ROWS}", "empty rows"),
     ],
 )
@@ -89,6 +101,7 @@ def test_a_row_that_is_no_data_is_skipped_with_a_warning(file_of, content, told)
         assert fields(file_of(content)) == fields(file_of(CLEAN))
 
 
+@pytest.mark.filterwarnings("ignore:.* line breaks in quotes")
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -101,7 +114,12 @@ def test_a_row_that_is_no_data_is_skipped_with_a_warning(file_of, content, told)
         ("a,b\n#1,x;y;z\n#2,u;v;w\n", {"a": ["#1", "#2"], "b": ["x;y;z", "u;v;w"]}),
         ("a,b,c,d\n1,,,\n2,,,\n", {"a": ["1", "2"], "b": [None] * 2, "c": [None] * 2, "d": [None] * 2}),
         ("a\n1\n\n2\n", {"a": ["1", None, "2"]}),
-        ("a,b\n-,-\n1,2\n", {"a": ["-", "1"], "b": ["-", "2"]}),
+        ("a,b\n-,1\n-,-\n", {"a": ["-", "-"], "b": ["1", "-"]}),
+        ("a,b\nNA,x\n1,x\n", {"a": ["NA", "1"], "b": ["x", "x"]}),
+        ("a,b\nmany,x\n1,y\n", {"a": ["many", "1"], "b": ["x", "y"]}),
+        ("a,b\nBP,2\nShell,4\nTotal,3\n", {"a": ["BP", "Shell", "Total"], "b": ["2", "4", "3"]}),
+        ('a,b\n1,"C:\\"\n2,"a\\""b"\n', {"a": ["1", "2"], "b": ["C:\\", 'a\\"b']}),
+        ('a,b,c\n7,"Main St, 2\nYork, UK",1\n', {"a": ["7"], "b": ["Main St, 2\nYork, UK"], "c": ["1"]}),
         ('{"a": 1}\n{"b": [1], "a": "NA"}\n{"a": 1.5}', {"a": ["1", "NA", "1.5"], "b": [None, "[1]", None]}),
         ('\ufeff [{"a": 1},\n{"b": "x", "a": null}]', {"a": ["1", None], "b": [None, "x"]}),
         ('{"a": "x"}\n{"a": NaN}', {"a": ["x", None]}),
@@ -146,7 +164,7 @@ def test_a_mark_that_nothing_settles_is_refused(file_of, content):
         (b"PK\x03\x04\x14\x00", "as an Excel workbook"),
         (b"\xd0\xcf\x11\xe0\xa1", "old .xls format"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-50], "Cannot read"),
-        (HEADER + '"Köln,1\n' + ROWS, "a quote that is not closed. Mend the row '\"Köln,1'"),
+        (HEADER + '"Köln,1\n' + ROWS, "Row 1 .* a quote that is not closed: '\"Köln,1'"),
         ('[{"a": 1},\n{"a": 3}', "not a whole JSON array"),
         ('[{"a": 1}, 3]', r"array of objects .*\$\[1\]"),
         ('{"a": "\\ud83d"}', "Line 1"),
@@ -194,7 +212,7 @@ def test_a_plain_file_with_dates_is_scored_without_the_slow_imports(command, fil
     train_quickly(file_of(CLEAN.replace("ö", "o")), drop=["town", "price", "paid"]).save(tmp_path / "m.json")
     imports = command("predict", "m.json", "a.csv", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "pilzwald.sources.delimited" in imports
-    assert not re.search(r"duckdb\n|chardet|openpyxl", imports)
+    assert not re.search(r"duckdb\n|openpyxl", imports)
 
 
 def test_later_rows_settle_the_order_of_day_and_month_for_earlier_ones(file_of):
@@ -206,3 +224,59 @@ def test_later_rows_settle_the_order_of_day_and_month_for_earlier_ones(file_of):
     expected = model.predict_proba(written("2026-{1:02}-{0:02}"))
     assert len(set(expected[:, 0])) > 1
     assert model.predict_proba(written("{0:02}/{1:02}/2026")).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize("closing", ['"Al', 'Al"', '"Al, Jr"', None])
+@pytest.mark.parametrize("apart", [1, 50])
+def test_stray_quotes_never_swallow_rows(file_of, column, closing, apart):
+    rows = [[str(row), str(row % 7), str(row % 2)] for row in range(200)]
+    rows[120][column], rows[120 + apart][column] = '"Big Joe', closing or "Al"
+    with pytest.raises(PilzwaldError, match=r"Row 121 of .* quote"):
+        fields(file_of("a,b,c\n" + "".join(",".join(row) + "\n" for row in rows)))
+
+
+def test_two_rows_of_words_that_quotes_may_have_joined_are_told(file_of):
+    with pytest.warns(PilzwaldWarning, match="rows were read as one"):
+        fields(file_of('a,b\nx,y\n"Joe,y\n"Al,y\n'))
+
+
+@pytest.mark.parametrize("value", ['15" screen', 'a 15"', 'say "no", twice', 'a\\b "c" d'])
+def test_quotes_after_a_backslash_are_read(file_of, value):
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+    assert fields(file_of(f'a,b\n"{escaped}",\\N\n')) == {"a": [value], "b": ["\\N"]}
+
+
+@pytest.mark.parametrize("first", ["20,0.5,low", "1,2,low", "2026-01-31,3,low"])
+def test_a_missing_header_is_named(file_of, first):
+    with pytest.warns(PilzwaldWarning, match="no header"):
+        fields(file_of(f"{first}\n" + "31,0.25,high\n" * 5))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("names", ["0,1,2", "2024,2025,y", "age,2025,y"])
+def test_numbers_may_be_names(file_of, names):
+    assert list(fields(file_of(f"{names}\n" + "31,0.25,high\n" * 5))) == names.split(",")
+
+
+@pytest.mark.parametrize("header", [",", '"",', "Unnamed: 0,", ""])
+def test_row_numbers_without_a_name_are_not_learnt_from(file_of, header):
+    rows = "".join(f'"{number}",{row}\n' for number, row in enumerate(ROWS.splitlines(), 1))
+    model = train_quickly(file_of(header + HEADER + rows))
+    assert list(model.forest.summary.left_out.values()) == ["row numbers without a name"]
+    assert model.forest.features == train_quickly(file_of(CLEAN)).forest.features
+
+
+@pytest.mark.parametrize(("encoding", "town"), [("cp1250", "Łódź"), ("cp1251", "Казань"), ("shift_jis", "東京")])
+def test_an_assumed_encoding_is_named_and_the_option_overrules_it(command, file_of, tmp_path, encoding, town):
+    train_quickly({"x": [town, "Rome", "Oslo"] * 50, "y": [1, 0, 0] * 50}).save(tmp_path / "m.json")
+    file_of(f"x,n\n{town},1\n".encode(encoding))
+    assert "--encoding" in command("predict", "m.json", "a.csv").err
+    code, out, err = command("predict", "m.json", "a.csv", "--encoding", encoding, "--keep", "x")
+    assert (code, err, out.splitlines()[1].split(",")[:2]) == (0, "", [town, "1"])
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("utf-9", "no encoding"), ("hex", "no encoding"), ("utf-8", "byte")])
+def test_an_encoding_that_does_not_fit_is_refused(file_of, encoding, message):
+    with pytest.raises(PilzwaldError, match=message):
+        train_quickly(file_of(SAVED["Windows-1252"]), encoding=encoding)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pilzwald import PilzwaldError
+from pilzwald.data.kinds import infer_kind
 from pilzwald.data.values import read_numbers, read_ordered
 from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources import content, parquet, spool
@@ -63,6 +64,20 @@ def test_hive_folders_give_columns(folder_of, rows, years):
     assert not open_files(folder, Spelling()).plain_parquet
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "kind"),
+    [
+        ([1, 2], ["3", "NA"], "number"),
+        ([1, 2], ["A3"], "text"),
+        ([True, False], [1, 0], "flag"),
+        ([0.5], ["1"], "number"),
+    ],
+)
+def test_a_column_whose_type_differs_from_file_to_file_is_read_as_in_a_csv_file(folder_of, first, second, kind):
+    files = open_files(folder_of({"a": {"x": first}, "b": {"x": second}}), Spelling())
+    assert infer_kind(files.table().column("x")) == kind
+
+
 def test_an_existing_file_is_no_pattern(folder_of):
     assert read(folder_of({"q[1].csv": "x\n1\n", "q1.csv": "x\n2\n"}) / "q[1].csv") == {"x": ["1"]}
 
@@ -72,7 +87,7 @@ def test_an_existing_file_is_no_pattern(folder_of):
     [
         ({"a": "x,y\n1,2\n", "b": "x\n1\n"}, 'a has a column "y" that .*b lacks'),
         ({"a": "x\n1\n", "k=1/b": "x\n1\n"}, 'b has a column "k" that .*a lacks'),
-        ({"a": {"x": [1]}, "b": {"x": ["one"]}}, '"x" holds int64 in .*a and string in .*b'),
+        ({"a": {"x": [1]}, "b": {"x": [[1]]}}, '"x" holds int64 in .*a and list.* in .*b'),
         ({"a": {"x": [1]}, "b": "x\n1\n"}, "Only one of .* is Parquet"),
         ({"a": "x;y\n1,5;a\n", "b": "x,y\n1.234,a\n"}, "b has decimal points and .*a decimal commas"),
         ({"a": {"x": [1]}, "_delta_log/0.json": "{}"}, "deleted rows"),
@@ -117,6 +132,7 @@ def test_a_later_batch_settles_a_date_and_one_that_contradicts_it_is_refused(fol
         days(text + "02/01/1970\n" * 12 + "01/13/1970\n")
 
 
+@pytest.mark.filterwarnings("ignore:.* is not UTF-8")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_blocks_may_end_anywhere_in_quotes_and_letters(folder_of, encoding, end):

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
@@ -48,9 +48,18 @@ def test_dates_may_be_cells_or_text(tmp_path):
     assert (read_ordered(column(path), Kind.TIMESTAMP) / 86_400).tolist() == [1, 12, 0.25]
 
 
-@pytest.mark.parametrize(
-    ("last", "message"), [(["#DIV/0!"], '"#DIV/0!" in row 121'), ([1, 2, "note"], "'note' to the")]
-)
-def test_an_error_cell_or_a_stray_one_is_refused(tmp_path, last, message):
+@pytest.mark.parametrize(("last", "message"), [(["many"], '"many" in row 121'), ([1, 2, "note"], "'note' to the")])
+def test_a_stray_cell_is_refused(tmp_path, last, message):
     with pytest.raises(PilzwaldError, match=message):
         read_numbers(column(workbook_of(tmp_path / "a.xlsx", Rows=[["x", "y"], *[[1, 2]] * 120, last])))
+
+
+def test_errors_are_missing_and_times_are_hours(tmp_path):
+    cells = [time(14, 30), "#DIV/0!", timedelta(days=1, minutes=15), "2:30 PM"]
+    numbers = read_numbers(column(workbook_of(tmp_path / "a.xlsx", Rows=[["x"], *([cell] for cell in cells)])))
+    assert numbers.tolist() == pytest.approx([14.5, float("nan"), 24.25, 14.5], nan_ok=True)
+
+
+def test_a_formula_without_a_result_is_refused(tmp_path):
+    with pytest.raises(PilzwaldError, match=r"formula in B2 .* no stored result"):
+        column(workbook_of(tmp_path / "a.xlsx", Rows=[["n", "x"], [1, "=A2*2"]]))

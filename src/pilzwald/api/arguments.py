@@ -14,7 +14,9 @@ class Reading(TypedDict, total=False):
     where: str | None  # A SQL condition that the engine applies first.
     dialect: str | None  # Only for a connection of a driver that pilzwald does not know.
     decimal: str | None  # "." or ",", for text whose numbers could be read either way.
-    date_order: str | None  # "dmy" or "mdy", likewise.
+    date_order: str | None  # "dmy", "mdy" or "ymd", likewise.
+    century: int | None  # The earliest year that two digits can mean, such as 1930.
+    encoding: str | None  # Of text files, such as "cp1250".
     progress: Callable[[str, int], None] | None  # Called with what is being done, and the rows or trees so far.
 
 

@@ -7,10 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from pilzwald.cli.options import DateOrder, Decimal, Query, TableName, Where
+from pilzwald.cli.options import Century, DateOrder, Decimal, Encoding, Query, TableName, Where
 from pilzwald.cli.output import say
 
-FLAGS = {"table": TableName, "query": Query, "where": Where, "decimal": Decimal, "date_order": DateOrder}
+FLAGS = {
+    "table": TableName,
+    "query": Query,
+    "where": Where,
+    "decimal": Decimal,
+    "date_order": DateOrder,
+    "century": Century,
+    "encoding": Encoding,
+}
 
 
 def reads_rows(command: Callable[..., None], more: Mapping[str, Any] | None = None) -> Callable[..., None]:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,12 +12,17 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
+from pilzwald.data.amounts import LEADING_ZERO
+from pilzwald.data.dates import AWAY_FROM_UTC, ZONE_AT_END
+from pilzwald.data.kinds import holds
 from pilzwald.data.lookalikes import warn_of_lookalikes
-from pilzwald.data.parsing import LEADING_ZERO
-from pilzwald.data.table import Column, Table
-from pilzwald.data.values import is_number, read_categories, read_numbers, read_ordered, value_type
+from pilzwald.data.parsing import settled
+from pilzwald.data.table import Column, Table, plain
+from pilzwald.data.values import is_number, is_text, read_categories, read_numbers, read_ordered, value_type
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
+
+_UTC = (None, "UTC", "Etc/UTC", "+00:00")
 
 
 class Encoder:
@@ -33,16 +39,32 @@ class Encoder:
 
     def encode(self, column: Column, out: Array) -> None:
         if self.feature.kind.categorical:
-            places, listed = read_categories(column, self.feature.kind)
-            if self.feature.kind is Kind.TEXT:
-                self.check_form(column, listed)
-            if not column.table.typed:
-                warn_of_lookalikes(column, listed, self._codes)
-            self.encode_categories(places, listed, out)
+            self.encode_categories(*self.categories(column), out)
         else:
-            if self.feature.kind in (Kind.DATE, Kind.TIMESTAMP):
-                _warn_of_zone(column)
-            self.encode_ordered(read_ordered(column, self.feature.kind), out)
+            self.encode_ordered(self.ordered(column), out)
+
+    def categories(self, column: Column) -> tuple[Array, list[Any]]:
+        """As `read_categories`, by the spelling of the training rows."""
+        places, listed = read_categories(column._replace(learnt=self.feature.spelling), self.feature.kind)
+        if self.feature.kind is Kind.TEXT:
+            if self.feature.spelling.trim and not (column.typed and is_text(value_type(column.values))):
+                listed = [name if name in self._codes else self._retyped.get(_untyped(name), name) for name in listed]
+            self.check_form(column, listed)
+        if not column.typed:
+            warn_of_lookalikes(column, listed, self._codes)
+        return places, listed
+
+    def ordered(self, column: Column) -> Array:
+        """As `read_ordered`, by the spelling of the training rows."""
+        feature = self.feature
+        values = read_ordered(column._replace(learnt=feature.spelling), feature.kind)
+        if feature.kind.temporal and not np.isnan(values).all():
+            _check_zone(column, feature)
+        if feature.spelling.unit == "%" and not settled(column).unit:
+            far = np.abs(values) > max(1, 3 * max(map(abs, feature.cuts), default=0))
+            if 2 * np.count_nonzero(far) > np.count_nonzero(~np.isnan(values)):
+                raise column.fault(int(far.argmax()), "a rate such as 13.5% or 0.135")
+        return values
 
     def check_form(self, column: Column, listed: list[Any]) -> None:
         """Some forms of table cannot hold every text that training saw."""
@@ -60,13 +82,22 @@ class Encoder:
                 PilzwaldWarning,
                 stacklevel=2,
             )
-        if "" in self._codes and not column.table.typed and column.values.null_count:
+        if "" in self._codes and not column.typed and column.values.null_count:  # Only in a model of format 1.
             warnings.warn(
                 f'Column "{column.name}" of {column.table.origin} has empty fields. They count as missing, though the '
                 "model also learnt the empty text. Parquet keeps the two apart.",
                 PilzwaldWarning,
                 stacklevel=2,
             )
+
+    @cached_property
+    def _retyped(self) -> dict[str, Category]:
+        """A batch that holds only numbers is often saved as such: `1` comes back as `1.0`, and `04109` as `4109`."""
+        names = list(map(str, self.feature.categories))
+        forms = Counter(map(_untyped, names))
+        found: dict[str, Category] = {_untyped(name): name for name in names if forms[_untyped(name)] == 1}
+        one_length = len({len(name) for name in names if name.isdigit()}) == 1
+        return {**(self.padded if one_length else {}), **found}
 
     @cached_property
     def padded(self) -> dict[str, str]:
@@ -84,15 +115,28 @@ class Encoder:
         find_codes(values, self._ladder, out)
 
 
-def _warn_of_zone(column: Column) -> None:
-    """Midnight in Berlin is the day before in UTC."""
-    if (zone := getattr(value_type(column.values), "tz", None)) not in (None, "UTC", "Etc/UTC", "+00:00"):
-        warnings.warn(
-            f'Column "{column.name}" of {column.table.origin} has the time zone {zone}, and the model has none, '
-            "so its times are read in UTC. To score the local day and hour, take the zone off.",
-            PilzwaldWarning,
-            stacklevel=2,
-        )
+def _untyped(name: str) -> str:
+    return name.lower() if name.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", name)
+
+
+def _check_zone(column: Column, feature: Feature) -> None:
+    """Midnight in Berlin is the day before in UTC, and nothing tells which of the two the model should see."""
+    type_ = value_type(column.values)
+    zone, spelt = getattr(type_, "tz", None), is_text(type_)
+    if feature.kind is Kind.ZONED:
+        if zone or (spelt and holds(plain(column.values), ZONE_AT_END)):
+            return
+        found, remedy = "no time zone, and the model learnt times with one", "Add the zone, such as +01:00"
+    else:
+        if zone in _UTC and not (spelt and holds(plain(column.values), AWAY_FROM_UTC)):
+            return
+        found = f"the time zone {zone}" if zone else "time zones"
+        found, remedy = f"{found}, and the model has none", "Take the zone off, or convert the times to UTC"
+    message = f'Column "{column.name}" of {column.table.origin} has {found}'
+    if feature.spelling.century:
+        raise PilzwaldError(f"{message}. {remedy}.")
+    # A model of format 1 records no century, and must score as it did.
+    warnings.warn(f"{message}, so its times are read in UTC. {remedy}.", PilzwaldWarning, stacklevel=2)
 
 
 def encode_table(encoders: Sequence[Encoder], table: Table) -> Array:

@@ -2,40 +2,39 @@
 
 import re
 import warnings
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pilzwald.data.amounts import LEADING_ZERO, MONEY_OR_RATE, parse_numbers, plain_numbers, units
+from pilzwald.data.dates import ZONE_AT_END, date_like
+from pilzwald.data.gaps import GAP_WORDS, MISSING_WORDS, RARE_GAPS, USUAL_GAPS, may_be_gap, na_is_a_name, tidy
 from pilzwald.data.lookalikes import warn_of_lookalikes
-from pilzwald.data.parsing import (
-    DATE_LIKE,
-    LEADING_ZERO,
-    MISSING_WORDS,
-    ZONE_AT_END,
-    looks_like_dates,
-    parse_numbers,
-    plain_numbers,
-    tidy,
-)
-from pilzwald.data.table import Column
-from pilzwald.data.values import AmbiguousError, is_number, is_text, plain, read_ordered, value_type
+from pilzwald.data.parsing import AmbiguousError
+from pilzwald.data.table import Column, Table, plain
+from pilzwald.data.values import is_number, is_text, read_ordered, value_type
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Kind, Spelling
 
+FEW = 64  # So many values are looked at faster in Python than Arrow can compile one pattern.
+FLAG_SPELLING = Spelling(trim=True, gaps=GAP_WORDS)
 _FLAG_PAIRS = ({"false", "true"}, {"no", "yes"}, {"f", "t"}, {"n", "y"})
-_FRACTION = re.compile(r"\d\.\d")
-_DATE = re.compile(DATE_LIKE)
-_NUMBER_SIGNS = re.compile(r"[-+−]?([-+\d.,'’\se]+|inf|infinity)")
-_NO_WORDS = frozenset(MISSING_WORDS).union(*_FLAG_PAIRS)
-_FEW = 64  # So many values are looked at faster in Python than Arrow can compile one pattern.
+_FRACTION = r"\d\.\d"
+_NO_WORDS = frozenset((*MISSING_WORDS, "inf", "-inf", "infinity", "-infinity")).union(*_FLAG_PAIRS)
 _MOST_COMPARED = 5000
 _STRAY_SHARE = 0.05
+_MANY = 20  # Different numbers. So many are hardly the names of categories.
+_SERIAL_DAYS = 36_526, 51_136  # The years 2000 to 2039, as a spreadsheet counts them.
+_HEAD_CELLS = 2_000_000
 
 
 def infer_kind(column: Column) -> Kind | None:
     """None for a type that no kind fits, such as a list."""
     type_ = value_type(column.values)
-    if is_number(type_) or pa.types.is_null(type_):
+    if type_ == pa.uuid() or (is_number(type_) and _long_codes(column)):
+        return Kind.TEXT
+    if is_number(type_) or pa.types.is_null(type_) or pa.types.is_time(type_):
         return Kind.NUMBER
     if pa.types.is_boolean(type_):
         return Kind.FLAG
@@ -49,52 +48,136 @@ def infer_kind(column: Column) -> Kind | None:
 def asked_kind(column: Column, kind: Kind) -> Kind:
     """Engines spell a float or a boolean in their own ways, so as categories these are never compared as text."""
     type_ = value_type(column.values)
+    if kind in (Kind.TEXT, Kind.CODE) and _long_codes(column, ids_too=True):
+        return Kind.TEXT
     if kind is Kind.TEXT and (pa.types.is_floating(type_) or pa.types.is_decimal(type_)):
         return Kind.CODE
     return Kind.FLAG if kind is Kind.TEXT and pa.types.is_boolean(type_) else kind
 
 
+def is_flag(words: Iterable[str]) -> bool:
+    found = {word.strip(" ").lower() for word in words}
+    return found in _FLAG_PAIRS or {"false", "true"} < found <= {"false", "true", "0", "1"}
+
+
+def category_spelling(column: Column, listed: Collection[str | None]) -> Spelling:
+    """Which words mean a missing value in a column of text that holds the `listed` values."""
+    words = {word.strip(" ") for word in listed if word is not None}
+    shown = words.intersection(RARE_GAPS)
+    if not column.typed and (doubtful := set(filter(may_be_gap, words))):
+        shown |= doubtful & gaps_among_numbers(column.table)
+    if not na_is_a_name(words | {""} if column.values.null_count else words):
+        shown.add("NA")
+    return Spelling(trim=True, gaps=(*USUAL_GAPS, *sorted(shown.difference(USUAL_GAPS))))
+
+
+def gaps_among_numbers(table: Table) -> set[str]:
+    """The words for a gap that the first rows have in their columns of numbers and dates."""
+    whole = table.whole or table
+    if not whole.gap_words:
+        head, found = next(whole.batches()), {""}
+        n_rows = min(head.n_rows, max(100, _HEAD_CELLS // len(head.names)))
+        for position in range(len(head.names)):
+            values = head.fetch(position, head.first_row, head.first_row + n_rows)
+            if is_text(values.type):
+                spelt = pc.utf8_trim_whitespace(values.unique().drop_null())
+                words = tidy(spelt)
+                if 0 < words.null_count < len(words) and _hold_values(words.drop_null()[:FEW]):
+                    found.update(spelt.filter(words.is_null()).to_pylist())
+        whole.gap_words.update(found)
+    return whole.gap_words
+
+
+def holds(words: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(words, pattern)).as_py())
+
+
+def _hold_values(words: pa.Array) -> bool:
+    return not _as_numbers(words).false_count or not date_like(words).false_count
+
+
+def _as_numbers(words: pa.Array) -> pa.Array:
+    """For each word, whether it is a number with the decimal mark that fits most."""
+    fits = parse_numbers(words, ".").is_valid()
+    return max(fits, parse_numbers(words, ",").is_valid(), key=lambda own: own.true_count) if fits.false_count else fits
+
+
 def _kind_of_text(column: Column) -> Kind:
-    typed = column.table.typed
+    typed = column.typed
     if typed and any(map(_is_word, plain(column.values.slice(0, 4)).to_pylist())):
         return Kind.TEXT  # In a frame one word settles it, without a pass over the rows.
     if not typed and _plainly_numbers(column):
         return Kind.NUMBER
     distinct = plain(column.values.unique())
-    if len(distinct) <= _FEW:
-        # A typed source can say NULL, so there "NA" is a third value, not a missing one.
-        spelt = [word for word in (distinct if typed else tidy(distinct)).to_pylist() if word is not None]
-        if {word.strip(" ").lower() for word in spelt} in _FLAG_PAIRS:
+    if len(distinct) <= FEW:
+        spelt = [word.strip(" ") for word in distinct.drop_null().to_pylist()]
+        # A typed source can say NULL, so there "NA" or "-" is a third value.
+        if is_flag(word for word in spelt if not (word in USUAL_GAPS if typed else word.lower() in GAP_WORDS)):
             return Kind.FLAG
-        if typed and not any(_FRACTION.search(word) or _DATE.match(word.strip()) for word in spelt):
-            return Kind.TEXT
-    if _any(distinct, r"\d"):
-        words = tidy(distinct).drop_null()
-        if looks_like_dates(words):
+    words = tidy(distinct).drop_null()
+    # Nearly every number or date has a digit, and most columns of words are told by their first few.
+    if 2 * pc.match_substring_regex(words[:FEW], r"\d").true_count >= min(FEW, len(words)) > 0:
+        if _holds_dates(words):
             return _time_kind(column, words)
-        if _holds_numbers(column, words):
-            return Kind.NUMBER
+        if _holds_numbers(column, words, gaps=len(words) + distinct.null_count < len(distinct)):
+            return Kind.TEXT if _long_codes(column) else Kind.NUMBER
         if not typed:
             _warn_of_strays(column, words)
-    if not typed and len(distinct) <= min(_MOST_COMPARED, max(_FEW, len(column.values) // 2)):
-        warn_of_lookalikes(column, distinct.to_pylist())
+    if not typed and len(distinct) <= min(_MOST_COMPARED, max(FEW, len(column.values) // 2)):
+        warn_of_lookalikes(column, pc.utf8_trim(distinct, " ").filter(tidy(distinct).is_valid()).to_pylist())
     return Kind.TEXT
 
 
 def _plainly_numbers(column: Column) -> bool:
     """Most columns of most files are, and this spares them the patterns."""
     text = plain(column.values)
-    numbers = plain_numbers(text, column.table.spelling.decimal or ".")
-    if numbers is None or not pc.any(pc.is_finite(numbers)).as_py():
+    if (numbers := plain_numbers(text, column.table.spelling.decimal or ".")) is None:
         return False
-    trimmed = pc.utf8_trim_whitespace(text)
-    return not _any(trimmed.filter(pc.and_(pc.starts_with(trimmed, "0"), pc.ascii_is_decimal(trimmed))), LEADING_ZERO)
+    low, high = (own.as_py() for own in pc.min_max(numbers).values())
+    if low is None or not max(-low, high) < 2**53:
+        return False
+    trimmed = pc.ascii_trim_whitespace(text)
+    zeros = trimmed.filter(pc.and_not(pc.starts_with(trimmed, "0"), pc.less(numbers, 1)))
+    if len(zeros) or (low == 0 and pc.any(pc.starts_with(trimmed, "00")).as_py()):
+        return False
+    if _SERIAL_DAYS[0] <= low <= high < _SERIAL_DAYS[1] and len(numbers.unique()) >= _MANY:
+        warnings.warn(
+            f'Column "{column.name}" of {column.table.origin} is read as numbers. If they are a spreadsheet\'s serial '
+            "numbers for dates, save them as dates, so that the model can score dates.",
+            PilzwaldWarning,
+            stacklevel=2,
+        )
+    return True
+
+
+def _long_codes(column: Column, ids_too: bool = False) -> bool:
+    """Whole numbers that a double cannot hold. If nearly all differ even as doubles, they may be nanoseconds."""
+    type_ = value_type(column.values)
+    if type_ in (pa.int64(), pa.uint64()):
+        low, high = (own.as_py() or 0 for own in pc.min_max(plain(column.values)).values())
+        if max(-low, high) <= 2**53:
+            return False
+    elif not (is_text(type_) or (pa.types.is_decimal(type_) and type_.scale == 0 and type_.precision > 15)):
+        return False
+    words = tidy(plain(column.values.unique()).cast(pa.string())).drop_null()
+    if not holds(words, r"\d{16}") or not pc.all(pc.match_substring_regex(words, r"^-?\d{1,300}$")).as_py():
+        return False
+    numbers = list(map(int, words.to_pylist()))
+    differ = len(set(map(float, numbers))) >= max(50, 0.9 * (len(column.values) - column.values.null_count))
+    return (ids_too or not differ) and any(float(number) != number for number in numbers)
 
 
 def _is_word(text: str | None) -> bool:
     """Whether this is surely no number, date, flag or missing value."""
     text = (text or "").strip().lower()
-    return not (text in _NO_WORDS or _NUMBER_SIGNS.fullmatch(text) or _DATE.match(text))
+    return not (text in _NO_WORDS or re.search(r"\d|-$", text))
+
+
+def _holds_dates(words: pa.Array) -> bool:
+    """20260131 stays a number, as it is in a database, and so does 10.2021 unless a month has a leading zero."""
+    if date_like(words[:4]).false_count or date_like(words).false_count:
+        return False
+    return holds(words, r"^0|[^\d.]|\..*\.")
 
 
 def _time_kind(column: Column, words: pa.Array) -> Kind:
@@ -103,45 +186,52 @@ def _time_kind(column: Column, words: pa.Array) -> Kind:
     except AmbiguousError:
         raise
     except PilzwaldError as error:
-        if _any(words, r"^\d{4}-\d\d-\d\d") and not column.table.typed:
+        if holds(words, r"^\d{4}-\d\d-\d\d") and not column.typed:
             raise PilzwaldError(f"{error} {_as_text(column)}") from None
-        if not column.table.typed and _any(words, r"\d{4}|[a-zA-Z]{3}"):  # Not for version numbers and the like.
+        if not column.typed and holds(words, r"\d{4}|\pL{3}"):  # Not for version numbers and the like.
             _warn_as_text(error, column)
         return Kind.TEXT
-    if _any(words, ZONE_AT_END):
-        return Kind.ZONED
-    return Kind.TIMESTAMP if _any(words, ":") else Kind.DATE
+    if not holds(words, r":|\d[ -]\d\d?\.\d\d\.\d\d"):
+        return Kind.DATE
+    return Kind.ZONED if holds(words, ZONE_AT_END) else Kind.TIMESTAMP
 
 
-def _holds_numbers(column: Column, words: pa.Array) -> bool:
-    if _any(words, LEADING_ZERO):
+def _holds_numbers(column: Column, words: pa.Array, gaps: bool) -> bool:
+    if holds(words, LEADING_ZERO) or (len(words) > FEW and _as_numbers(words[:FEW]).false_count > 3):
         return False
-    if column.table.typed:
-        # Whoever made the column text may have meant it, so only fractions overrule them.
-        return _any(words, _FRACTION.pattern) and parse_numbers(words, ".").null_count == 0
-    misfits = parse_numbers(words, ".").null_count
-    if misfits:
-        misfits = min(misfits, parse_numbers(words, ",").null_count)
-    if 0 < misfits <= 3 and len(words) - misfits >= 20:
-        # A stray word must not silently turn a column of numbers into categories.
+    fits = _as_numbers(words)
+    found = units(words.filter(fits)).unique()
+    found = found.filter(pc.not_equal(found, ""))
+    amounts = holds(found, MONEY_OR_RATE) or holds(words, r"\d.?[CD]R$")
+    if len(found) and not amounts and (len(found) > 1 or len(words) < _MANY):
+        return False  # Such as "36 months" and "60 months", or the names of streets.
+    if column.typed:
+        # Whoever made the column text may have meant it, so whole numbers alone do not overrule them.
+        meant = amounts or holds(words, _FRACTION + "|:") or (len(words) >= _MANY and (gaps or holds(words, r"[^-\d]")))
+        return meant and not fits.false_count and len(found) < 2
+    if fits.false_count > 3 or (fits.false_count and fits.true_count < _MANY):
+        return False
+    if fits.false_count or len(found):
         try:
             read_ordered(column, Kind.NUMBER)
-        except PilzwaldError as error:
-            raise PilzwaldError(f"{error} {_as_text(column)}") from None
-    return bool(misfits == 0)
+        except PilzwaldError as error:  # A stray word or unit must not silently turn the numbers into categories.
+            if len(words) < _MANY and len(found) > 1:
+                return False
+            raise type(error)(f"{error} {_as_text(column)}") from None
+    return not fits.false_count
 
 
 def _warn_of_strays(column: Column, words: pa.Array) -> None:
     """Nearly all rows hold numbers, or dates. The rest may be meant, as "5+" is, or a second header or a note."""
-    if _any(words, LEADING_ZERO):
-        return
     text = tidy(plain(column.values))
-    numbers = max((parse_numbers(words, mark).is_valid() for mark in (".", ",")), key=lambda fit: fit.true_count)
-    for fit, expected in ((numbers, "a number"), (pc.match_substring_regex(words, DATE_LIKE), "a date")):
-        if fit.true_count:
-            strays = pc.is_in(text, words.filter(pc.invert(fit)))
-            if strays.true_count <= _STRAY_SHARE * (len(text) - text.null_count):
+    sample = text.drop_null()
+    sample = sample.take(pa.array(range(0, len(sample), len(sample) // FEW + 1)))
+    for fitting, expected in ((date_like, "a date"), (_as_numbers, "a number")):
+        if 2 * fitting(sample).true_count > len(sample) and not holds(words, LEADING_ZERO):
+            strays = pc.is_in(text, words.filter(pc.invert(fitting(words))))
+            if 0 < strays.true_count <= _STRAY_SHARE * (len(text) - text.null_count):
                 _warn_as_text(column.fault(pc.index(strays, True).as_py(), expected), column)
+                return
 
 
 def _warn_as_text(fault: PilzwaldError, column: Column) -> None:
@@ -151,10 +241,6 @@ def _warn_as_text(fault: PilzwaldError, column: Column) -> None:
         PilzwaldWarning,
         stacklevel=2,
     )
-
-
-def _any(words: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(words, pattern)).as_py())
 
 
 def _as_text(column: Column) -> str:

@@ -1,12 +1,15 @@
 """The class and the weight of each row."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pilzwald.arrays import Array
+from pilzwald.data.gaps import GAP_WORDS, tidy
+from pilzwald.data.kinds import gaps_among_numbers, is_flag
 from pilzwald.data.lookalikes import warn_of_lookalikes
-from pilzwald.data.parsing import tidy
 from pilzwald.data.table import Column
 from pilzwald.data.values import is_number, is_text, plain, read_numbers
 from pilzwald.errors import PilzwaldError, closest
@@ -33,7 +36,9 @@ def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
             f'The target "{column.name}" holds {values.type}. Classes must be text, whole numbers or booleans.'
         )
     encoded = values.dictionary_encode()
-    distinct = encoded.dictionary if column.table.typed else _typed(encoded.dictionary)
+    distinct = encoded.dictionary
+    if is_text(distinct.type):
+        distinct = _trimmed(distinct) if column.typed else _typed(distinct, column)
     if pa.types.is_floating(distinct.type) and not all(v is None or v.is_integer() for v in distinct.to_pylist()):
         raise _continuous(column, "holds fractions")
     if len(distinct) > MAX_CLASSES:
@@ -64,10 +69,15 @@ def renumber(labels: Array, own_classes: list[Label], classes: list[Label]) -> A
     return known[labels]
 
 
-def _typed(text: pa.Array) -> pa.Array:
+def _trimmed(text: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim(text, " ")
+    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+
+
+def _typed(text: pa.Array, column: Column) -> pa.Array:
     """Labels from a text file, as the numbers or booleans that they spell."""
-    words = tidy(text)
-    if not pc.any(pc.match_substring_regex(words, r"^0\d")).as_py():
+    words = tidy(text, GAP_WORDS)
+    if not pc.any(pc.match_substring_regex(words, r"^0\d|^-?\d{19,}$")).as_py():
         for pattern, type_ in (
             (r"^-?\d{1,18}$", pa.int64()),
             (r"^-?\d*[.,]?\d+([eE][-+]?\d+)?$", pa.float64()),
@@ -75,9 +85,14 @@ def _typed(text: pa.Array) -> pa.Array:
         ):
             if pc.all(pc.match_substring_regex(words, pattern)).as_py():
                 return pc.replace_substring(words, ",", ".").cast(type_)
-    # "None" and "-" are likely names of classes; "NA" and "NULL" are not.
-    trimmed = pc.utf8_trim_whitespace(text)
-    unlabelled = pc.match_substring_regex(trimmed, r"(?i)^(|na|#?n/a|nan|null|\\n|\?)$")
+    # "None" and "-" are likely names of classes, and "NULL" is not. "NA" may be North America.
+    trimmed = pa.array([unicodedata.normalize("NFC", word.strip()) for word in text.to_pylist()], pa.string())
+    unlabelled = pc.match_substring_regex(trimmed, r"(?i)^(|#?n/a|<na>|nan|null|\\n|\?)$")
+    na = pc.equal(pc.ascii_upper(trimmed), "NA")
+    if na.true_count:
+        others = words.drop_null().to_pylist()
+        if not others or is_flag(others) or gaps_among_numbers(column.table) & set(trimmed.filter(na).to_pylist()):
+            unlabelled = pc.or_(unlabelled, na)
     return pc.if_else(unlabelled, None, trimmed)
 
 

@@ -16,10 +16,12 @@ def warn_of_lookalikes(column: Column, values: Iterable[object], known: Collecti
     spellings = {_outline(value): value for value in known if isinstance(value, str)}
     for value in new:
         if (other := spellings.setdefault(_outline(value), value)) != value:
+            # Two forms of one letter look the same, unless they are spelt out.
+            show = ascii if unicodedata.normalize("NFC", value) == unicodedata.normalize("NFC", other) else repr
             warnings.warn(
-                f'Column "{column.name}" of {column.table.origin} holds {value!a}, which differs from {other!a} '
-                "only in letter case, spaces, a final dot or the form of a letter. They count as different values; "
-                "if they are one, spell them alike.",
+                f'Column "{column.name}" of {column.table.origin} holds {show(value)}, which differs from '
+                f"{show(other)} only in letter case, spaces, a final dot or the form of a letter. They count as "
+                "different values; if they are one, spell them alike.",
                 PilzwaldWarning,
                 stacklevel=2,
             )

@@ -1,108 +1,188 @@
-"""Numbers and dates as people write them in text.
+"""A column of text as numbers or dates. Where a value has two readings, this settles which is meant."""
 
-Each `parse_` function takes tidied text, and gives null for what it cannot read.
-"""
-
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.model.schema import DateOrder, Decimal
-
-MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
-
-LEADING_ZERO = r"^0\d+$"
-_GROUP_MARKS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}
-DATE_LIKE = r"(?i)^(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ T,].*)?$"
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_DAYS_EITHER_WAY = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_DAYS = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
-ZONE_AT_END = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)$"  # The clock's end; sign, hours, minutes.
+from pilzwald.data.amounts import parse_numbers, plain_numbers, units
+from pilzwald.data.dates import POSIX_CENTURY, century_around, likely_years, may_be_year_first, parse_times, short_years
+from pilzwald.data.gaps import tidy
+from pilzwald.data.table import Column, plain
+from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.model.schema import Spelling
 
 
-def tidy(text: pa.Array) -> pa.Array:
-    """Without spaces around it, and with null for the usual spellings of a missing value."""
-    trimmed = pc.utf8_trim_whitespace(text)
-    missing = pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING_WORDS, trimmed.type))
-    return pc.if_else(missing, None, trimmed)
+class AmbiguousError(PilzwaldError):
+    """Text that is a number or a date, but could be either of two."""
 
 
-def plain_numbers(text: pa.Array, decimal: Decimal) -> pa.Array | None:
-    """None unless every value is missing or a number without group marks. Ten times as fast as `parse_numbers`."""
-    if len(text) > 256 and plain_numbers(text[:64], decimal) is None:  # A cast that fails still visits every row.
-        return None
-    if decimal == "," and pc.any(pc.match_substring(text, ".")).as_py():
-        return None
-
-    def cast(words: pa.Array) -> pa.Array:
-        return (pc.replace_substring(words, ",", ".") if decimal == "," else words).cast(pa.float64())
-
-    with suppress(pa.ArrowInvalid):
-        return cast(text)
-    with suppress(pa.ArrowInvalid):
-        return cast(tidy(text))
-    return None
+class _Reading(NamedTuple):
+    field: str  # Of `Spelling`.
+    parser: Callable[[pa.Array, Any], pa.Array]
+    ways: Callable[[pa.Array], tuple[str, ...]]
+    expected: str
+    flags: str
 
 
-def parse_numbers(text: pa.Array, decimal: Decimal) -> pa.Array:
-    group, mark = _GROUP_MARKS[decimal], f"[{decimal}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
-    valid = pc.match_substring_regex(text, rf"(?i)^[-+−]?(({whole}({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf|infinity)$")
-    digits = pc.replace_substring_regex(pc.if_else(valid, text, None), group, "")
-    return pc.replace_substring(pc.replace_substring(digits, "−", "-"), decimal, ".").cast(pa.float64())
+def settled(column: Column) -> Spelling:
+    """What the rows read so far have shown."""
+    return (column.table.whole or column.table).settled.get(column.name, Spelling())
 
 
-def decimal_mark(text: pa.Table, separator: str) -> Decimal | None:
-    """The mark that the file's first numbers show, if they show just one. It settles what 1.234 means."""
-    shown: set[Decimal] = set()
-    commas = False
-    for column in text.slice(0, 1000).columns:
-        words = tidy(column.combine_chunks()).drop_null()
-        point, comma = (parse_numbers(words, mark).null_count == 0 for mark in (".", ","))
-        if point != comma:
-            shown.add("." if point else ",")
-        commas |= comma and bool(pc.any(pc.match_substring(words, ",")).as_py())
-    if not shown and not commas and separator == ",":
-        return "."  # Where commas part the fields and no number has one, a point is a decimal point.
-    return shown.pop() if len(shown) == 1 else None
+def text_to_numbers(column: Column) -> pa.Array:
+    table, text = column.table, plain(column.values)
+    mark = table.spelling.decimal
+    if mark and not table.points:
+        _settle(column, decimal=mark)
+    if not mark and column.typed and "," not in (settled(column).decimal, (column.learnt or Spelling()).decimal):
+        mark = "."
+    if mark and (numbers := plain_numbers(text, mark)) is not None:
+        return numbers
+    if not mark and not pc.any(pc.match_substring(text, ",")).as_py() and (whole := plain_numbers(text, ",")):
+        return whole
+    numbers = _parse(column, _NUMBERS)
+    _check_units(column, numbers)
+    return numbers
 
 
-def looks_like_dates(text: pa.Array) -> bool:
-    return bool(pc.all(pc.match_substring_regex(text, DATE_LIKE)).as_py())
-
-
-def parse_times(text: pa.Array, order: DateOrder) -> pa.Array:
-    """Whole seconds since 1970. A time without a zone is taken to be in UTC."""
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601, which most files have.
-            ticks = text.cast(pa.timestamp("us", zone)).cast(pa.timestamp("us"))
-            return pc.floor_temporal(ticks, unit="second").cast(pa.timestamp("s")).cast(pa.int64()).cast(pa.float64())
-    return _parse_written_times(text, order)
-
-
-def _parse_written_times(text: pa.Array, order: DateOrder) -> pa.Array:
-    import duckdb  # Slow to import.
-
-    def formats(days: tuple[str, ...]) -> list[str]:
-        return [day + clock for day in days for clock in _CLOCKS]
-
-    # The zone is taken off first. Given a format with one, DuckDB reads 31 February as a day in March,
-    # and a time without a zone as local.
-    local = pc.replace_substring_regex(text, ZONE_AT_END, r"\1")
-    # So is a fraction. With a format for it, DuckDB counts nanoseconds, which do not reach to 31.12.9999.
-    local = pc.replace_substring_regex(local, r"(:\d\d:\d\d)\.\d+", r"\1")
-    # Whatever parts the day, month and year becomes one space, so that few formats are needed.
-    even = pc.replace_substring_regex(local, r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:T|,? +|$)", r"\1 \2 \3 ")
-    with duckdb.connect() as connection:
-        connection.register("times", pa.table({"whole": text, "text": pc.utf8_trim_whitespace(even)}))
-        seconds = connection.sql(
-            rf"""SELECT floor(epoch(CASE WHEN regexp_matches(text, '^\d{{4}} ')
-                 THEN try_strptime(text, {formats(("%Y %m %d", "%Y %b %d"))})
-                 WHEN regexp_matches(text, '^\w+ \w+ (\d\d|\d{{4}})( |$)')
-                 THEN try_strptime(text, {formats(_DAYS[order] + _DAYS_EITHER_WAY)}) END))
-                 - 3600 * (z.sign || '0' || z.hours)::INTEGER - 60 * (z.sign || '0' || z.minutes)::INTEGER
-                 FROM (SELECT text, regexp_extract(whole, '{ZONE_AT_END}', ['clock', 'sign', 'hours', 'minutes']) AS z
-                 FROM times)"""
+def text_to_seconds(column: Column) -> pa.Array:
+    def reading(century: int) -> _Reading:
+        return _Reading(
+            "date_order",
+            lambda text, order: parse_times(text, order, century),
+            lambda text: ("dmy", "mdy", "ymd") if may_be_year_first(text) else ("dmy", "mdy"),
+            "a date",
+            "--date-order dmy, mdy or ymd",
         )
-        return seconds.to_arrow_table().column(0).combine_chunks()
+
+    scored = column.learnt and (column.learnt.century or POSIX_CENTURY)
+    century = column.table.spelling.century or scored or settled(column).century
+    seconds = _parse(column, reading(century or POSIX_CENTURY))
+    if not century and (century := _find_century(column)):
+        seconds = _parse(column, reading(century))
+    _settle(column, century=century)
+    return seconds
+
+
+def _numbers_or_flags(text: pa.Array, decimal: Any) -> pa.Array:
+    words = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"], text.type))
+    return pc.coalesce(parse_numbers(text, decimal), words.cast(pa.float64()))
+
+
+_NUMBERS = _Reading("decimal", _numbers_or_flags, lambda _: (".", ","), "a number", "--decimal . or --decimal ,")
+
+
+def _settle(column: Column, **found: Any) -> None:
+    (column.table.whole or column.table).settled[column.name] = replace(settled(column), **found)
+
+
+def _all_parts(column: Column) -> Iterator[Column]:
+    for batch in (column.table.whole or column.table).batches([column.name]):
+        yield from (part.column(column.name) for part in batch.parts())
+
+
+def _parse(column: Column, reading: _Reading) -> pa.Array:
+    """In the one way that fits. If several do and they disagree, other rows settle it, or else the training rows."""
+    learnt = getattr(column.learnt, reading.field, None)
+    try:
+        values = _parse_part(column, reading)
+    except AmbiguousError:
+        for part in _all_parts(column) if column.table.whole else ():
+            with suppress(AmbiguousError):
+                _parse_part(part, reading)
+            if getattr(settled(column), reading.field):
+                break
+        commas = pc.any(pc.match_substring(plain(column.values), ",")).as_py()
+        usual = "." if reading is _NUMBERS and column.table.points and not commas else None
+        if not (way := getattr(settled(column), reading.field) or learnt or usual):
+            raise
+        _settle(column, **{reading.field: way})
+        values = _parse_part(column, reading)
+    way = getattr(settled(column), reading.field)
+    if learnt and way and way != learnt and not getattr(column.table.spelling, reading.field):
+        warnings.warn(
+            f'Column "{column.name}" of {(column.table.whole or column.table).origin} is read as with '
+            f"--{reading.field.replace('_', '-')} {way}, which its values show. The training rows had {learnt}",
+            PilzwaldWarning,
+            stacklevel=2,
+        )
+    return values
+
+
+def _parse_part(column: Column, reading: _Reading) -> pa.Array:
+    encoded = plain(column.values).dictionary_encode()
+    distinct = tidy(encoded.dictionary)
+    known = getattr(column.table.spelling, reading.field) or getattr(settled(column), reading.field)
+    ways = reading.ways(distinct)
+    if getattr(column.learnt, reading.field, None) == "ymd":
+        ways = ("dmy", "mdy", "ymd")
+    parsed = ((way, reading.parser(distinct, way)) for way in ([known] if known else ways))
+    (way, best), *others = sorted(parsed, key=lambda one: one[1].null_count)
+
+    def first_row(marked: pa.Array) -> int:
+        return int(pc.index(marked.take(encoded.indices), True).as_py())
+
+    if best.null_count > distinct.null_count:
+        row = first_row(pc.and_(best.is_null(), distinct.is_valid()))
+        fault, value = column.fault(row, reading.expected), tidy(plain(column.values.slice(row, 1)))
+        if any(reading.parser(value, other).null_count == 0 for other in ways):
+            raise PilzwaldError(
+                f"{fault} Other values are written another way. Write all alike, or use {reading.flags}"
+            )
+        raise fault
+    rivals = [other for _, other in others if other.null_count == best.null_count]
+    if not rivals:
+        _settle(column, **{reading.field: way})
+    for rival in (rival for rival in rivals if not rival.equals(best)):
+        example = column.values[first_row(pc.not_equal(best, rival))].as_py()
+        raise AmbiguousError(
+            f'Column "{column.name}" of {column.table.origin} holds "{example}", which can be read '
+            f"in two ways. Say which with {reading.flags}"
+        )
+    return best.take(encoded.indices)
+
+
+def _check_units(column: Column, numbers: pa.Array) -> None:
+    """5 kg is not 5 g, nor $5 €5."""
+    encoded = plain(column.values).dictionary_encode()
+    written = units(tidy(encoded.dictionary))
+    found = [unit for unit in written.unique().to_pylist() if unit]
+    if not found:
+        return
+    unit = settled(column).unit or (column.learnt or Spelling()).unit or found[0]
+    each = written.take(encoded.indices)
+    odd = pc.and_(pc.not_equal(each, unit), pc.not_equal(each, ""))
+    if unit == "%":  # Beside 13.5%, a bare 12 may be 12% or 1200%.
+        odd = pc.or_(odd, pc.and_(pc.equal(each, ""), pc.greater(pc.abs(numbers), 1)))
+    if unit.upper().endswith("DR"):  # Where only debits are marked, they are the negative amounts.
+        odd = pc.and_(
+            pc.invert(pc.match_substring_regex(plain(column.values), r"(?i)[CD]R\s*$")), pc.not_equal(numbers, 0)
+        )
+    if odd.true_count:
+        raise column.fault(pc.index(odd, True).as_py(), f'a number with "{unit}"')
+    _settle(column, unit=unit)
+
+
+def _find_century(column: Column) -> int | None:
+    """Training places two-digit years once, by all of its rows."""
+    order = settled(column).date_order or "dmy"
+
+    def years_in(part: Column) -> set[int]:
+        return short_years(tidy(plain(part.values.unique())), order)
+
+    if not years_in(column):
+        return None
+    first, last = likely_years(set().union(*map(years_in, _all_parts(column))))
+    if first < POSIX_CENTURY or last - first > 40:
+        warnings.warn(
+            f'Column "{column.name}" of {column.table.origin} has two-digit years, read as {first} to {last}. '
+            "If that is the wrong century, give the earliest year that they can mean, as in --century 1930.",
+            PilzwaldWarning,
+            stacklevel=2,
+        )
+    return century_around(first, last)

@@ -11,12 +11,24 @@ import pyarrow as pa
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_COLUMNS
 from pilzwald.model.schema import Spelling
+from pilzwald.threads import spans
+
+PART_ROWS = 500_000  # So many values of one column are read at a time, where all need not be in memory.
+
+
+def plain(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 class Column(NamedTuple):
     name: str
     values: pa.Array
     table: "Table"
+    learnt: Spelling | None = None  # How the model's training rows wrote it. None during training.
+
+    @property
+    def typed(self) -> bool:
+        return self.table.typed and self.name not in self.table.mixed
 
     def fault(self, row: int, expected: str) -> PilzwaldError:
         value = self.values[row].as_py()
@@ -31,8 +43,15 @@ class Whole(Protocol):
     """All rows of a source. A part of them looks here for how 03/04/2026 is meant."""
 
     @property
-    def settled(self) -> dict[tuple[str, str], str]:
-        """For a column of text and what it is read as, the way of writing that some of its rows have shown."""
+    def origin(self) -> str: ...
+
+    @property
+    def settled(self) -> dict[str, Spelling]:
+        """For each column of text, the way of writing that some of its rows have shown."""
+
+    @property
+    def gap_words(self) -> set[str]:
+        """The words that stand for a gap among its numbers, once they have been looked for."""
 
     def batches(self, names: Iterable[str] | None = None) -> Iterator["Table"]: ...
 
@@ -49,6 +68,8 @@ class Table:
     first_row: int = 0
     whole: Whole | None = None  # What these rows are a part of.
     files: tuple[tuple[str, int], ...] = ()  # The origin and the length of each, if the rows come from several.
+    points: bool = False  # True if decimal points are the format's rule, so that the rows have settled nothing.
+    mixed: frozenset[str] = frozenset()  # Columns that are text because the files give them several types.
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.origin)
@@ -59,9 +80,12 @@ class Table:
     def rows(self, start: int, stop: int) -> "Table":
         return replace(self, n_rows=stop - start, first_row=self.first_row + start, whole=self.whole or self)
 
-    def column(self, name: str) -> Column:
+    def parts(self) -> Iterator["Table"]:
+        return (self.rows(*part) for part in spans(self.n_rows, PART_ROWS))
+
+    def column(self, name: str, learnt: Spelling | None = None) -> Column:
         values = self.fetch(self.position(name), self.first_row, self.first_row + self.n_rows)
-        return Column(name, values, self)
+        return Column(name, values, self, learnt)
 
     def position(self, name: str) -> int:
         """Another letter case matches where only one column can be meant."""
@@ -89,8 +113,12 @@ class Table:
         return self.names[self.position(name)]
 
     @cached_property
-    def settled(self) -> dict[tuple[str, str], str]:
+    def settled(self) -> dict[str, Spelling]:
         return {}
+
+    @cached_property
+    def gap_words(self) -> set[str]:
+        return set()
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

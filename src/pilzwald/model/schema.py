@@ -24,7 +24,7 @@ FLAG_SPELLINGS = {
 Category = str | float
 Label = bool | int | float | str
 Decimal = Literal[".", ","]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ class Spelling:
     decimal: Decimal | None = None  # None lets the column show it, here and in the next two.
     date_order: DateOrder | None = None
     century: int | None = None  # The first of the hundred years in which a two-digit year falls, such as 1930.
+    unit: str = ""  # What stood beside the numbers, such as $ or %.
     trim: bool = False  # Whether spaces (U+0020) at both ends of a category are ignored.
-    gaps: tuple[str, ...] = ()  # The texts that mean a missing category or flag, compared exactly after trimming.
+    gaps: tuple[str, ...] = ()  # The texts that mean a missing value, once trimmed. A flag is put in lower case first.
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy"):
-            raise PilzwaldError('decimal should be "." or ",", and date_order "dmy" or "mdy".')
+        if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise PilzwaldError('decimal should be "." or ",", and date_order "dmy", "mdy" or "ymd".')
         if self.century is not None and not (isinstance(self.century, int) and 1000 <= self.century <= 9900):
             raise PilzwaldError("century should be the earliest year that two digits can mean, such as 1930.")
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from pilzwald.data.table import Table
@@ -27,6 +26,7 @@ def opened(
     where: str | None = None,
     dialect: str | None = None,
     write: bool = False,
+    encoding: str | None = None,
     **spelling: Any,
 ) -> Iterator["Table | Files | Relation"]:
     """Rows in memory, in files or in an engine. `write` opens a database file so that it can be changed."""
@@ -34,7 +34,7 @@ def opened(
     from pilzwald.sources.drivers import package_of
     from pilzwald.sources.relation import database_rows, spark_rows
 
-    if unknown := spelling.keys() - {field.name for field in fields(Spelling)}:
+    if unknown := spelling.keys() - {"decimal", "date_order", "century"}:
         raise PilzwaldError(f'This call has no argument "{min(unknown)}".')
     if is_database(data) or dialect:
         with database_rows(data, table, query, where, dialect, write) as rows:
@@ -47,6 +47,6 @@ def opened(
     elif isinstance(data, str | os.PathLike):
         from pilzwald.sources.files import open_files
 
-        yield open_files(data, Spelling(**spelling))
+        yield open_files(data, Spelling(**spelling), encoding)
     else:
         yield frame_table(data, Spelling(**spelling))

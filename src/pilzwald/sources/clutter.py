@@ -1,59 +1,57 @@
 """The table in rows of text, without what people and spreadsheets put around it."""
 
-import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import chain, pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pilzwald.arrays import Array
+from pilzwald.data.amounts import parse_numbers
+from pilzwald.data.layout import TOTAL, Rows, find_header, is_units, looks_like_data
 from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.model.schema import Decimal
 
-HEAD_ROWS = 100
-_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt):?\s*")
-_UNDERLINE = re.compile(r"[-=+:| ]*(--|==)[-=+:| ]*")
-
-
-def find_header(rows: Sequence[Sequence[str]], origin: str) -> tuple[int, int]:
-    """The header's place among the first rows, and that of the first row after it and its underline."""
-    filled = [place for place, row in enumerate(rows) if "".join(row).strip()]
-    if not filled:
-        raise PilzwaldError(f"{origin} is empty.")
-    # A title fills fewer fields than the rows do. The first always counts: pandas leaves the name of its index empty.
-    counts = [1 + sum(bool(field.strip()) for field in rows[place][1:]) for place in filled]
-    usual = sorted(counts)[len(counts) // 2]
-    header = next(place for place, count in zip(filled, counts, strict=True) if 2 * count > usual)
-    # Notes such as "Date;2026-01-31" may be nearly as wide, but an empty row parts them from a full row of names.
-    full = next(place for place, count in zip(filled, counts, strict=True) if count >= usual)
-    if full > header and full - 1 not in filled and all(re.search(r"[^\W\d]|^\s*$", name) for name in rows[full]):
-        header = full
-    if header + 1 < len(rows) and _UNDERLINE.fullmatch(" ".join(rows[header + 1])):
-        warnings.warn(f"Skipped the row of dashes under the header of {origin}.", PilzwaldWarning, stacklevel=2)
-        return header, header + 2
-    return header, header + 1
-
 
 class Uncluttered:
-    """`raw` starts a pass over the rows below the header. Only a file that has clutter needs more than one."""
+    """Only a file that has clutter needs more than one pass."""
 
     schema = n_rows = None
     decimal: Decimal | None
+    points = True
 
-    def __init__(self, header: Sequence[str], raw: Callable[[], Iterator[pa.Table]], origin: str) -> None:
-        check_width(len(header), origin)
-        self._all_columns, self.origin = raw, origin
-        self._told: set[str] = set()
-        names = [name.strip() for name in header]
-        unused = {place for place, name in enumerate(names) if not name}
-        for rows in raw() if unused else ():
+    def __init__(self, head: Rows, origin: str) -> None:
+        self.origin, self._told = origin, set[str]()
+        if (place := find_header(head)) is None:
+            raise PilzwaldError(f"{origin} is empty.")
+        self.header, body = list(head[place]), head[place + 1 :]
+        self.first_row = place + 1
+        check_width(len(self.header), origin)
+        if body and is_units(body[0], body[1:]):
+            self.first_row += 1
+            self._tell(f"Skipped the row of dashes or units under the header of {origin}: {_shown(body[0])}.")
+        elif looks_like_data(self.header, body):
+            self._tell(f"{origin} seems to have no header, so this row gave the names: {_shown(self.header)}. Add one.")
+
+    def _tables(self) -> Iterator[pa.Table]:
+        """A pass over the rows from `first_row` on."""
+        raise NotImplementedError
+
+    @cached_property
+    def _kept(self) -> list[int]:
+        unused = {place for place, name in enumerate(self.header) if not name.strip()}
+        for rows in self._tables() if unused else ():
             if not (unused := {place for place in unused if rows.column(place).null_count == len(rows)}):
                 break
-        self._kept = [place for place in range(len(names)) if place not in unused]
-        self.names = [names[place] or f"column{place}" for place in self._kept]
+        return [place for place in range(len(self.header)) if place not in unused]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.header[place].strip() or f"column{place}" for place in self._kept]
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
         for rows, following in pairwise(chain(self._without_empty_rows(), [None])):
@@ -61,7 +59,18 @@ class Uncluttered:
             yield table.rename_columns(self.names)  # type: ignore[union-attr]
 
     def _raw(self) -> Iterator[pa.Table]:
-        return (rows.select(self._kept) for rows in self._all_columns())
+        return (self._without_headers(rows.select(self._kept)) for rows in self._tables())
+
+    def _without_headers(self, rows: pa.Table) -> pa.Table:
+        """Files that were joined have one each."""
+        again = pa.scalar(True)
+        for number, place in enumerate(self._kept):
+            if self.header[place].strip():
+                again = pc.and_(again, pc.equal(rows.column(number), self.header[place])).fill_null(False)
+                if len(self._kept) < 2 or not pc.any(again).as_py():
+                    return rows
+        self._tell(f"Skipped the rows of {self.origin} that repeat its header.")
+        return rows.filter(pc.invert(again))
 
     def _without_empty_rows(self) -> Iterator[pa.Table]:
         skipped = 0
@@ -89,20 +98,33 @@ class Uncluttered:
         return False
 
     def _without_totals(self, last: pa.Table) -> pa.Table:
-        first, *rest = (column[-1].as_py() for column in last.columns)
-        if not _TOTAL.fullmatch(first or "") or None not in rest:
+        cells = [own[0] for own in last[-1:].to_pydict().values()]
+        place = next((place for place, cell in enumerate(cells) if cell and TOTAL.fullmatch(cell)), None)
+        if place is None or (place and any(any(map(str.isalpha, cell or "")) for cell in cells[:place])):
             return last
-        counts = [(len(rows), len(rows.filter(pc.equal(rows.column(0), first)))) for rows in self._raw()]
-        n_rows, n_alike = map(sum, zip(*counts, strict=True))
-        if n_rows < 3 or n_alike > 1:
+        first, n_rows, n_alike, sums = cells[place], 0, 0, np.zeros(len(cells))
+        for rows in self._raw():
+            n_rows, n_alike = n_rows + len(rows), n_alike + len(rows.filter(pc.equal(rows.column(place), first)))
+            sums += self._sums(rows)
+        own = self._sums(last[-1:])
+        adds_up = np.any(np.isclose(sums, 2 * own, rtol=1e-4) & (own != 0))
+        if n_rows < 3 or n_alike > 1 or not (adds_up or None in cells):
             return last
         self._tell(f'Skipped the last row of {self.origin}, "{first}", as a row of totals.')
         return last[:-1]
+
+    def _sums(self, rows: pa.Table) -> Array:
+        numbers = (parse_numbers(column.combine_chunks(), self.decimal or ".") for column in rows.columns)
+        return np.array([pc.sum(column, min_count=0).as_py() for column in numbers])
 
     def _tell(self, message: str) -> None:
         if message not in self._told:
             self._told.add(message)
             warnings.warn(message, PilzwaldWarning, stacklevel=2)
+
+
+def _shown(row: Sequence[str]) -> str:
+    return repr(", ".join(row)[:60])
 
 
 def _filled(rows: pa.Table) -> pa.Table:

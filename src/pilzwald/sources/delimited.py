@@ -1,169 +1,180 @@
-"""CSV and its like. Every field is read as text, since only the whole column can show its kind."""
+"""CSV and its like, parsed by Arrow. Every field is read as text, since only the whole column can show its kind."""
 
-import csv
-import io
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pilzwald.data.parsing import decimal_mark
+from pilzwald.data.amounts import decimal_mark
+from pilzwald.data.layout import HEAD_ROWS, rows_within
+from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_FIELD_BYTES
-from pilzwald.sources.clutter import HEAD_ROWS, Uncluttered, find_header
+from pilzwald.sources.clutter import Uncluttered
 from pilzwald.sources.content import Content
 
 _THREAD_BYTES = 1 << 20
-_COLUMN_BYTES = 1000  # Each block takes time for each column, so a wide file has larger blocks.
-_PADDED_QUOTES = r'^ +"([^"]*)"$'  # After a space, the readers take quotes for part of the value.
-_LONGEST_SNIFFED = 400_000  # DuckDB refuses lines of 2 MB.
+_COLUMN_BYTES = 4000  # Each block takes time for each column, so a wide file has larger blocks.
 
 
 class Delimited(Uncluttered):
     def __init__(self, content: Content) -> None:
         self._content, self.origin = content, content.origin
         start = next(content.lines(), b"")
-        text = io.TextIOWrapper(io.BytesIO(start), "utf-8", newline="")
-        lines = text.readlines(1 << 16) + [text.readline() for _ in range(2)]
-        self._separator = _find_separator(lines, self.origin)
-        rows, ends = _first_rows(lines, self._separator)
-        header, body = find_header(rows, self.origin)
-        self._header = [re.sub(_PADDED_QUOTES, r" \1", name) for name in rows[header]]
-        self._body_start = len("".join(lines[: ends[body - 1]]).encode())
-        self._least_bytes = _COLUMN_BYTES * len(self._header)
-        super().__init__(self._header, self._tables, self.origin)
+        head = start[: start.find(b"\n", start.find(b"\n") + (1 << 16)) + 1 or None]
+        marks = [mark for mark in "\t;|" if mark.encode() in head]
+        self._separator = max([*marks, ","], key=lambda mark: _evenness(head, mark))
+        super().__init__(rows := self._first_rows(head), self.origin)
+        # Some programs end each row but the header with a separator, and R gives no name to its row numbers.
+        if (body := list(filter(any, rows[self.first_row :]))) and {len(row) for row in body} == {len(self.header) + 1}:
+            if not any(row[-1] for row in body):
+                self.header.append("")
+            elif b'\n"1"' in head and all(row[0] == str(number) for number, row in enumerate(body, 1)):
+                self.header.insert(0, "")
         # Where commas part the fields, a number can hold one only in quotes.
-        plain = self._separator == "," and b'"' not in start
-        self.decimal = "." if plain else decimal_mark(next(self._tables(), pa.table({})), self._separator)
+        self.points = self._separator == ","
+        parted = self.points and len(self.header) > 1
+        first = pa.table({}) if parted and b'"' not in start else next(self._tables(), pa.table({}))
+        self.decimal = decimal_mark(first, parted)
+
+    def _first_rows(self, head: bytes) -> list[list[str]]:
+        texts = _records(self._standard(head), self._separator)
+        check_width(max(n_fields for _, n_fields in texts), self.origin)
+        rows: list[tuple[int, tuple[str | None, ...]]] = []
+        for n_fields in {n_fields for _, n_fields in texts}:
+            places = [place for place, own in enumerate(texts) if own[1] == n_fields]
+            block = "".join(f"{texts[place][0]}\n" for place in places).encode()
+            columns = _read(block, self._separator, n_fields, lambda _: "skip", empty_lines=True).to_pydict().values()
+            rows += zip(places, zip(*columns, strict=True), strict=False)
+        return [[field or "" for field in row] for _, row in sorted(rows)]
+
+    def _standard(self, block: bytes) -> bytes:
+        """With quotes as Arrow knows them: doubled, not after a backslash, and right after the separator."""
+        if b'"' not in block:
+            return block
+        mark = re.escape(self._separator).encode()
+        # Where quotes are doubled, none stands alone inside a field.
+        if b'\\"' in block and re.search(rb'\\"[^"%b\r\n]|[%b\n]"[^"%b\n]*\\""[%b\r\n]' % ((mark,) * 4), block):
+            block = re.sub(rb'\\([\\"])', lambda found: b'""' if found[1] == b'"' else b"\\", block)
+        return re.sub(rb'(%b) +"(?=[^"%b\r\n]|"[%b\r\n])' % ((mark,) * 3), rb'\1"', block)
 
     def _tables(self) -> Iterator[pa.Table]:
         # Where a space follows each separator of the header, it belongs to the separator and not to the value.
-        padded = self._header[1:] and all(name.startswith(" ") for name in self._header[1:] if name)
-        n_rows = 0
-        for block in self._whole_rows():
-            table = self._parse(block, n_rows)
-            n_rows += len(table)
-            if len(block) > MAX_FIELD_BYTES and _longest_field(table) > MAX_FIELD_BYTES:
-                raise PilzwaldError(f"{self.origin} has a field of over {MAX_FIELD_BYTES:,} bytes, which is the limit.")
+        padded = self.header[1:] and all(name.startswith(" ") for name in self.header[1:] if name)
+        rest, n_rows, skip = b"", 0, self.first_row
+        for lines in self._content.lines(_COLUMN_BYTES * len(self.header)):
+            table, rest = self._parse(rest + self._standard(lines), n_rows, skip)
+            n_rows, skip = n_rows + len(table), 0
             yield _without_padding(table) if padded else table
-
-    def _whole_rows(self) -> Iterator[bytes]:
-        """Blocks that do not end inside quotes, so that each can be parsed alone, on all cores."""
-        mark = re.escape(self._separator).encode()
-        # As Arrow reads them, quotes open only at the start of a field.
-        closed = re.compile(rb'(?:[^"]*+(?:(?<=[^%b\r\n])"|(?:"[^"]*+")++(?!")))*+[^"]*+' % mark)
-        rest, skip = b"", self._body_start
-        for lines in _at_least(self._content.lines(), self._least_bytes):
-            block, skip = rest + lines[skip:], 0
-            end = _end_of_rows(block, closed) if b'"' in block else len(block)
-            if end:
-                yield block[:end]
-            rest = block[end:]
             if len(rest) > MAX_FIELD_BYTES:
                 break
         if rest:
-            line = rest[:60].decode(errors="ignore").splitlines()[0]
             within = f" within the limit of {MAX_FIELD_BYTES:,} bytes" if len(rest) > MAX_FIELD_BYTES else ""
-            raise PilzwaldError(f"{self.origin} has a quote that is not closed{within}. Mend the row {line!r}.")
+            raise self._open_quote(n_rows, rest[:200].decode(errors="ignore"), within)
 
-    def _parse(self, block: bytes, rows_before: int) -> pa.Table:
-        with suppress(pa.ArrowInvalid):
-            return self._read(block, max(_THREAD_BYTES, self._least_bytes))
-        # A row is odd or very long. Only on one thread does Arrow know its number.
-        odd_rows = []
+    def _parse(self, block: bytes, rows_before: int, skip: int) -> tuple[pa.Table, bytes]:
+        """The whole rows, and the start of one whose quotes are still open."""
+        width, quoted = len(self.header), b'"' in block
+        if not quoted:
+            with suppress(pa.ArrowInvalid):
+                return _read(block, self._separator, width, None, skip), b""
+        # This last line has too many fields, whether it is a row or ends an open quote. So Arrow hands it back.
+        last, rest, odd = '\0"' + self._separator * width, [], []
 
         def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
-            odd_rows.append(row)
+            if row.text.endswith(last):
+                rest.append(row.text.removesuffix(last).encode())
+                return "skip"
+            odd.append(row)
             return "error" if row.text.strip(f" \t{self._separator}") else "skip"
 
-        with suppress(pa.ArrowInvalid):
-            return self._read(block, len(block) + 1, on_odd_row)
-        *skipped, row = odd_rows
-        raise PilzwaldError(
-            f"The header of {self.origin} has {row.expected_columns} fields, but row "
-            f"{rows_before + row.number - len(skipped):,} has {row.actual_columns}: {row.text[:60]!r}. "
-            "Mend or remove that row."
-        )
-
-    def _read(self, block: bytes, size: int, on_odd_row: Callable[[Any], str] | None = None) -> pa.Table:
-        types = {str(place): pa.string() for place in range(len(self._header))}
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(column_names=list(types), block_size=size, use_threads=len(block) > size),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._separator,
-                newlines_in_values=b'"' in block,
-                ignore_empty_lines=len(types) > 1,  # With one column, such a line is a missing value.
-                invalid_row_handler=on_odd_row,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
-            ),
-        )
-
-
-def _at_least(blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
-    for block in blocks:
-        while len(block) < size and (more := next(blocks, None)) is not None:
-            block += more
-        yield block
-
-
-def _find_separator(lines: list[str], origin: str) -> str:
-    filled = [line.rstrip("\r\n")[:_LONGEST_SNIFFED] for line in lines[:200] if line.strip()]
-    sample = "\n".join(_below_titles(filled))
-    if not re.search("[;\t|]", sample):
-        return ","  # There is nothing to choose from, and DuckDB is slow to import.
-
-    import duckdb
-
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
-        Path(folder, "sample.csv").write_text(sample, "utf-8")
-        sniff = """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, quote = '"')"""
         try:
-            return str(connection.execute(sniff, [str(Path(folder, "sample.csv"))]).fetchall()[0][0])
-        except duckdb.Error:
-            raise PilzwaldError(f"Cannot tell what separates the fields of {origin}. Save it as CSV.") from None
+            table = _read(block + f"{last}\n".encode(), self._separator, width, on_odd_row, skip)
+        except pa.ArrowInvalid:
+            row, before = odd[-1], rows_before + odd[-1].number - skip - len(odd)
+            if re.search(r"[\r\n]", row.text):
+                raise self._open_quote(before, row.text) from None
+            raise PilzwaldError(
+                f"The header of {self.origin} has {width} fields, but row {before + 1:,} has {row.actual_columns}: "
+                f"{row.text[:60]!r}. Mend {'its quotes' if chr(34) in row.text else 'or remove that row'}."
+            ) from None
+        self._check_fields(table, rows_before)
+        return table, b"".join(rest)
+
+    def _check_fields(self, table: pa.Table, rows_before: int) -> None:
+        """Two stray quotes make one field of all the rows between them, and that is valid CSV."""
+        for column in table.columns:
+            if not any(re.search(b"\n", data := own.buffers()[2]) or re.search(b"\r", data) for own in column.chunks):
+                continue
+            if pc.max(pc.binary_length(column)).as_py() > MAX_FIELD_BYTES:
+                raise PilzwaldError(f"{self.origin} has a field of over {MAX_FIELD_BYTES:,} bytes, which is the limit.")
+            wide = pc.greater_equal(pc.count_substring(column, self._separator), table.num_columns - 1)
+            for place in pc.indices_nonzero(pc.and_(wide, pc.match_substring_regex(column, "[\r\n]"))).to_pylist():
+                fields = [own[place].as_py() or "" for own in table.columns]
+                if n_rows := rows_within(fields, self._separator):
+                    fault = self._open_quote(rows_before + place, f'"{column[place]}', " in that row")
+                    if n_rows > 3 or any(re.fullmatch(r"[-\d.,]+", field) for field in fields):
+                        raise fault
+                    self._tell(f"{self.origin} has line breaks in quotes. If a quote is stray, rows were read as one.")
+
+    def _open_quote(self, rows_before: int, text: str, within: str = "") -> PilzwaldError:
+        return PilzwaldError(
+            f"Row {rows_before + 1:,} of {self.origin} has a quote that is not closed{within}: "
+            f'{text.splitlines()[0][:60]!r}. Close it, or write it twice inside quotes, as in "15"" screen".'
+        )
 
 
-def _below_titles(lines: list[str]) -> list[str]:
-    """DuckDB goes by the first line, so that must be the header. In a title, a comma has a space after it."""
-    parted = [place for place, line in enumerate(lines) if re.search("[;\t|]|,(?! )", line)]
-    return lines[parted[0] :] if 2 * len(parted) > len(lines) else lines
+def _read(
+    block: bytes,
+    mark: str,
+    width: int,
+    on_odd_row: Callable[[Any], str] | None,
+    skip: int = 0,
+    empty_lines: bool = False,
+) -> pa.Table:
+    """Only on one thread does Arrow know the number of an odd row."""
+    types = {str(place): pa.string() for place in range(width)}
+    size = len(block) + 1 if on_odd_row else max(_THREAD_BYTES, _COLUMN_BYTES * width)
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(block),
+        pyarrow.csv.ReadOptions(
+            use_threads=len(block) > size, block_size=size, skip_rows_after_names=skip, column_names=list(types)
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=mark,
+            newlines_in_values=bool(on_odd_row),
+            ignore_empty_lines=width > 1 and not empty_lines,  # With one column, such a line is a missing value.
+            invalid_row_handler=on_odd_row,
+        ),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True),
+    )
 
 
-def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows, and the number of lines up to the end of each."""
-    reader = csv.reader(lines, delimiter=separator)
-    rows: list[list[str]] = []
-    ends = []
-    with suppress(csv.Error, StopIteration):  # The error is for a long field, which is not the header's concern.
-        while len(rows) < HEAD_ROWS:
-            rows.append(next(reader))
-            ends.append(reader.line_num)
-    return rows, ends
+def _records(head: bytes, mark: str) -> list[tuple[str, int]]:
+    """The text of each of the first rows, and its number of fields."""
+    several = {}
+
+    def note(row: pyarrow.csv.InvalidRow) -> str:
+        several[row.number - 1] = row.text, row.actual_columns
+        return "skip"
+
+    single = _read(head or b"\n", mark, 1, note).column(0)
+    quoted = ('"{}"'.format((text or "").replace('"', '""')) for text in single[:HEAD_ROWS].to_pylist())
+    return [several.get(row) or (next(quoted), 1) for row in range(min(HEAD_ROWS, len(several) + len(single)))]
 
 
-def _end_of_rows(block: bytes, closed: re.Pattern[bytes]) -> int:
-    """The last line end outside quotes. `closed` matches up to a quote that stays open."""
-    end = len(block)
-    while (match := closed.match(block, 0, end)) and match.end() < end:
-        end = max(block.rfind(b"\n", 0, match.end()), block.rfind(b"\r", 0, match.end())) + 1
-    return end
-
-
-def _longest_field(table: pa.Table) -> int:
-    return max(pc.max(pc.binary_length(column)).as_py() or 0 for column in table.columns)
+def _evenness(head: bytes, mark: str) -> tuple[int, bool, bool]:
+    """The right separator parts row after row into equally many fields."""
+    counts = [n_fields for text, n_fields in _records(head, mark) if text.strip('" ')] or [1]
+    even = sum(first == second > 1 for first, second in pairwise(counts))
+    return even, counts[0] > 1, (mark == ",") == (not even and counts[0] == 1)
 
 
 def _without_padding(table: pa.Table) -> pa.Table:
-    for position, name in list(enumerate(table.column_names))[1:]:
-        trimmed = pc.utf8_ltrim(pc.replace_substring_regex(table[name], _PADDED_QUOTES, r" \1"), " ")
-        table = table.set_column(position, name, pc.if_else(pc.equal(trimmed, ""), None, trimmed))
-    return table
+    trimmed = (pc.utf8_ltrim(column, " ") for column in table.columns[1:])
+    return pa.table([table[0], *(pc.if_else(pc.equal(own, ""), None, own) for own in trimmed)], table.column_names)

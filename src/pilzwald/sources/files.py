@@ -23,10 +23,14 @@ from pilzwald.sources.spool import common_type, joined, overlaps, spooled
 MOST_OPEN = 16  # Files. A folder may hold more than a process may open.
 
 
-def open_files(path: str | os.PathLike[str], spelling: Spelling) -> "Files":
+def open_files(path: str | os.PathLike[str], spelling: Spelling, encoding: str | None = None) -> "Files":
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, TypeError, ValueError):
+        raise PilzwaldError(f'There is no encoding "{encoding}". Some are utf-8, cp1250 and shift_jis.') from None
     given, sheet = split_sheet(os.fspath(path))
     found = find_files(given)
-    contents = [Content(file) for file in found]
+    contents = [Content(file, encoding) for file in found]
     readers = [open_reader(content, sheet, spelling.decimal) for content in contents]
     origin = readers[0].origin if len(readers) == 1 else os.fspath(path)
     return Files(origin, contents, readers, list(found.values()), spelling)
@@ -52,9 +56,15 @@ class Files:
         self._folders = {key: _folder_column([values[key] for values in folders], self.typed) for key in keys}
         self.names = readers[0].names + keys
         self.n_rows = sum(reader.n_rows or 0 for reader in readers) if self.typed else None
-        self.settled: dict[tuple[str, str], str] = {}
-        self._types = _common_types(readers) | {key: values.type for key, values in self._folders.items()}
-        self._empty = Table(origin, self.names, 0, self._no_rows, self.typed, spelling=self.spelling)
+        self.settled: dict[str, Spelling] = {}
+        self.gap_words: set[str] = set()
+        types = _common_types(readers) | {key: values.type for key, values in self._folders.items()}
+        self._types = {name: type_ or pa.string() for name, type_ in types.items()}
+        points = all(reader.points for reader in readers) and spelling.decimal != ","
+        mixed = frozenset(name for name, type_ in types.items() if type_ is None)
+        self._empty = Table(
+            origin, self.names, 0, self._no_rows, self.typed, spelling=self.spelling, points=points, mixed=mixed
+        )
 
     @property
     def plain_parquet(self) -> bool:
@@ -87,7 +97,7 @@ class Files:
     def _table(self) -> Table:
         if self.n_rows is not None:
             files = tuple((reader.origin, reader.n_rows or 0) for reader in self._readers)
-            return Table(self.origin, self.names, self.n_rows, self._fetch, spelling=self.spelling, files=files)
+            return replace(self._empty, n_rows=self.n_rows, fetch=self._fetch, files=files)
         lengths: Counter[str] = Counter()
 
         def counted() -> Iterator[pa.Table]:
@@ -96,7 +106,7 @@ class Files:
                 yield rows
 
         table = spooled(counted(), self.origin, typed=False, spelling=self.spelling)
-        return replace(table, files=tuple(lengths.items())) if table.n_rows else self._empty
+        return replace(table, files=tuple(lengths.items()), points=self._empty.points) if table.n_rows else self._empty
 
     def _fetch(self, position: int, start: int, stop: int) -> pa.Array:
         name, keep_open = self.names[position], len(self._readers) <= MOST_OPEN
@@ -133,8 +143,8 @@ class Files:
         def fetch(position: int, start: int, stop: int) -> pa.Array:
             return one_piece(rows.column(position).slice(start - first_row, stop - start))
 
-        return Table(
-            origin, names, len(rows), fetch, self.typed, spelling=self.spelling, first_row=first_row, whole=self
+        return replace(
+            self._empty, origin=origin, names=names, n_rows=len(rows), fetch=fetch, first_row=first_row, whole=self
         )
 
     def _no_rows(self, position: int, _start: int, _stop: int) -> pa.Array:
@@ -161,14 +171,15 @@ def _check_alike(readers: list[Reader], folders: list[dict[str, str | None]]) ->
                 )
 
 
-def _common_types(readers: list[Reader]) -> dict[str, pa.DataType]:
+def _common_types(readers: list[Reader]) -> dict[str, pa.DataType | None]:
+    """None where the types differ, as numbers and text do. Such a column is read as it would be in a CSV file."""
     origins: dict[str, dict[pa.DataType, str]] = {}
     for reader in readers:
         for field in {field.name: field for field in reader.schema or ()}.values():
             origins.setdefault(field.name, {}).setdefault(field.type, reader.origin)
     types = {name: common_type(found) for name, found in origins.items()}
     for name, type_ in types.items():
-        if type_ is None:
+        if type_ is None and any(map(pa.types.is_nested, origins[name])):
             places = " and ".join(f"{own} in {origin}" for own, origin in origins[name].items())
             raise PilzwaldError(f'Column "{name}" holds {places}. Save the files with one type.')
     return types

@@ -21,9 +21,12 @@ _JSON = rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\[]*\{\s*"[^"]*"\s*:'
 
 class Reader(Protocol):
     origin: str
-    names: list[str]
     schema: pa.Schema | None  # None if every column is text, as in a CSV file.
-    decimal: Decimal | None
+    decimal: Decimal | None  # The mark that its numbers show.
+    points: bool  # Whether decimal points are the format's rule.
+
+    @property
+    def names(self) -> list[str]: ...
 
     @property
     def n_rows(self) -> int | None: ...

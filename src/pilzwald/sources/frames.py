@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -121,12 +122,12 @@ def _pandas_table(frame: Any, spelling: Spelling) -> Table:
     named = labels != list(range(len(labels)))
     names = [str(label) if named else f"x{label}" for label in labels]
 
-    n_rows = len(frame)
-    # The public way builds a Series, which takes twenty times as long and so is most of the time for one row.
-    stored = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position].array)
+    @cache
+    def stored(position: int) -> Any:
+        column = frame[labels[position]] if frame.columns.is_unique else frame.iloc[:, position]
+        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
     def fetch(position: int, start: int, stop: int) -> pa.Array:
-        values = stored(position)
-        return to_arrow(values if stop - start == n_rows else values[start:stop])
+        return to_arrow(stored(position)[start:stop])
 
-    return Table("the data frame", names, n_rows, fetch, named=named, spelling=spelling)
+    return Table("the data frame", names, len(frame), fetch, named=named, spelling=spelling)

@@ -19,6 +19,7 @@ BATCH_CELLS = 200_000
 
 class JsonLines:
     schema = n_rows = None
+    points = True
 
     def __init__(self, content: Content, decimal: Decimal | None) -> None:
         self._content, self.origin = content, content.origin
@@ -30,18 +31,13 @@ class JsonLines:
         if not keys:
             raise PilzwaldError(f"{self.origin} is empty.")
         self.names = list(keys)
-        self.decimal = decimal or mark_of_text_cells(
-            [self._row(record, keys) for record in islice(self._records(), 100)]
-        )
+        head = [list(map(record.get, keys)) for record in islice(self._records(), 100)]
+        self.decimal = decimal or mark_of_text_cells(head)
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
         records = self._records()
-        while rows := [self._row(record, names) for record in islice(records, BATCH_CELLS // len(self.names))]:
+        while rows := [list(map(record.get, names)) for record in islice(records, BATCH_CELLS // len(self.names))]:
             yield text_table(rows, len(names), self.decimal).rename_columns(names)
-
-    @staticmethod
-    def _row(record: dict[str, Any], names: Any) -> list[Any]:
-        return [record.get(name) for name in names]
 
     def _read_array(self) -> list[dict[str, Any]] | None:
         """An array is held in memory, and is often one long line."""

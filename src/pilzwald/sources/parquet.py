@@ -18,6 +18,7 @@ _ROW_LABELS = re.compile(r"__index_level_\d+__")  # A frame's index is no column
 
 class Parquet:
     decimal: Decimal | None = None
+    points = False
 
     def __init__(self, content: Content) -> None:
         self._content, self.origin = content, content.origin

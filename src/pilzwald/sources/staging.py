@@ -9,9 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
+from pilzwald.data.encoding import Encoder
 from pilzwald.data.table import Column
 from pilzwald.data.values import read_categories, read_ordered
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Feature, Kind
 from pilzwald.sources.database import Database, connected
 from pilzwald.sources.fetching import Field
 from pilzwald.sources.relation import Relation
@@ -62,10 +63,11 @@ def staged_rows(batches: Iterator[pa.RecordBatch], origin: str) -> Iterator[Rela
             yield relation
 
 
-def typed_values(column: Column, kind: Kind) -> pa.Array:
+def typed_values(column: Column, like: Feature | Kind) -> pa.Array:
     """As Python reads them, in a type from which DuckDB's SQL reads the same."""
+    encoder, kind = (None, like) if isinstance(like, Kind) else (Encoder(like), like.kind)
     if kind in (Kind.TEXT, Kind.FLAG):
-        places, listed = read_categories(column, kind)
+        places, listed = encoder.categories(column) if encoder else read_categories(column, kind)
         return pa.array(listed, pa.string()).take(places)
-    values = pa.array(read_ordered(column, kind), from_pandas=True)
+    values = pa.array(encoder.ordered(column) if encoder else read_ordered(column, kind), from_pandas=True)
     return Field(column.name, values.type, kind).restored(values) if kind.temporal else values

@@ -10,10 +10,11 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 
+from pilzwald.data.layout import HEAD_ROWS
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.model.schema import Decimal, Spelling
 from pilzwald.sources.cells import cell_text, mark_of_text_cells, text_table
-from pilzwald.sources.clutter import HEAD_ROWS, Uncluttered, find_header
+from pilzwald.sources.clutter import Uncluttered
 from pilzwald.sources.content import Content
 from pilzwald.sources.spool import spooled
 from pilzwald.threads import spans
@@ -29,14 +30,13 @@ class Workbook(Uncluttered):
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and the like that it would not save.
             rows = _rows(content, sheet)
             head = list(islice(rows, HEAD_ROWS))
-            texts = [[cell_text(cell) or "" for cell in row] for row in head]
-            header, body = find_header(texts, self.origin)
-            width = max(map(len, head[header:]))
-            self.decimal = decimal or mark_of_text_cells(head[body:])
+            super().__init__([[cell_text(cell) or "" for cell in row] for row in head], self.origin)
+            body = head[self.first_row :]
+            self.header += [""] * (max(map(len, body), default=0) - len(self.header))
+            self.decimal = decimal or mark_of_text_cells(body)
             # A sheet is slow to parse, so that is done once.
-            tables = self._parse(chain(head[body:], rows), width)
+            tables = self._parse(chain(body, rows), len(self.header))
             self._table = spooled(tables, self.origin, typed=False, spelling=Spelling())
-        super().__init__(texts[header] + [""] * (width - len(texts[header])), self._tables, self.origin)
 
     def _parse(self, rows: Iterator[list[Any]], width: int) -> Iterator[pa.Table]:
         while batch := list(islice(rows, BATCH_CELLS // width)):
@@ -57,22 +57,39 @@ def _rows(content: Content, sheet: str | None) -> Iterator[list[Any]]:
     """Without the empty cells at the end of a row, and the empty rows at the end of the sheet."""
     empty = 0
     try:
-        with closing(
-            openpyxl.load_workbook(content.seekable(), read_only=True, data_only=True, keep_links=False)
-        ) as book:
-            for cells in _choose(book.worksheets, sheet, content.origin).iter_rows():
+        with closing(_load(content, results=True)) as book:
+            chosen, blank = _choose(book.worksheets, sheet, content.origin), set[str]()
+            for cells in chosen.iter_rows():
+                blank.update(cell.coordinate for cell in cells if _may_lack_result(cell))
                 row = [_value(cell) for cell in cells]
                 while row and row[-1] is None:
                     row.pop()
                 if row:
                     yield from [[]] * empty + [row]
                 empty = 0 if row else empty + 1
+        if blank:
+            with closing(_load(content, results=False)) as book:
+                for cell in chain.from_iterable(book[chosen.title].iter_rows(max_row=HEAD_ROWS)):
+                    if cell.data_type == "f" and cell.coordinate in blank:
+                        raise PilzwaldError(
+                            f"The formula in {cell.coordinate} of {content.origin} has no stored result. "
+                            "Open the workbook in a spreadsheet program, and save it."
+                        )
     except (PilzwaldError, PilzwaldWarning, MemoryError):
         raise
     except Exception as error:  # Whatever zip, XML or openpyxl make of a damaged file.
         raise PilzwaldError(
             f"Cannot read {content.origin} as an Excel workbook ({str(error)[:100]}). Save it as .xlsx or CSV."
         ) from None
+
+
+def _load(content: Content, results: bool) -> Any:
+    return openpyxl.load_workbook(content.seekable(), read_only=True, data_only=results, keep_links=False)
+
+
+def _may_lack_result(cell: Any) -> bool:
+    """A program that writes formulas does not compute them, and such a cell reads like an empty one."""
+    return cell.value is None and cell.data_type == "n" and getattr(cell, "row", HEAD_ROWS) < HEAD_ROWS
 
 
 def _choose(sheets: list[Any], name: str | None, origin: str) -> Any:

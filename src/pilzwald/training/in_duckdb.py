@@ -9,40 +9,43 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.data.features import unfit_type
-from pilzwald.data.kinds import asked_kind, infer_kind
+from pilzwald.data.features import numbering, ordered_spelling, unfit_type
+from pilzwald.data.gaps import tidy
+from pilzwald.data.kinds import FEW, FLAG_SPELLING, asked_kind, category_spelling, infer_kind
 from pilzwald.data.labels import NO_LABEL, read_labels
-from pilzwald.data.parsing import tidy
-from pilzwald.data.table import Column, Table
-from pilzwald.data.values import is_number, is_text, plain, read_numbers
+from pilzwald.data.table import Column, Table, plain
+from pilzwald.data.values import is_number, is_text, read_numbers, value_type
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Kind
+from pilzwald.model.schema import Feature, Kind, Spelling
 from pilzwald.sources.fetching import can_be_read
-from pilzwald.sources.frames import arrow_table, labelled_rows
+from pilzwald.sources.frames import labelled_rows
 from pilzwald.sources.staging import parquet_rows, staged_rows, typed_values
 from pilzwald.threads import spans
 from pilzwald.training.in_engine import fit_in_engine
 from pilzwald.training.task import Request, Task
 
 BATCH_VALUES = 2_000_000
-TELLING_ROWS = 500_000  # So many rows show what kind a column of text is.
+_WORDS = (Kind.TEXT, Kind.FLAG)
 
 
 def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task: Task) -> Forest:
     """`parquet` are the table's files, if DuckDB can read them as they are."""
     kinds, parsed = {}, False
     for name in task.names:
-        column = table.rows(0, 1).column(name)
-        if spelt := is_text(plain(column.values).type):
-            column = _telling_rows(table, name)
-        if kind := asked_kind(column, task.kinds[name]) if name in task.kinds else infer_kind(column):
-            kinds[name] = kind
-            stored = Kind.TEXT if spelt else infer_kind(column)
-            parsed |= kind not in (Kind.TEXT, Kind.FLAG) if spelt else not (stored and can_be_read(stored, kind))
+        first = next(table.parts()).column(name)
+        type_ = value_type(first.values)
+        kind = asked_kind(first, task.kinds[name]) if name in task.kinds else _kind_of_all_parts(first, table)
+        if kind is None:
+            task = task.without({name: unfit_type(first.values.type)})
+        elif kind is Kind.NUMBER and name not in task.kinds and (reason := numbering(first)):
+            task = task.without({name: reason})
         else:
-            task = task.without({name: unfit_type(column.values.type)})
+            kinds[name] = kind
+            stored = Kind.NUMBER if is_number(type_) else Kind.TEXT if is_text(type_) else infer_kind(first)
+            parsed |= not (stored and can_be_read(stored, kind)) or pa.types.is_time(type_)
+            parsed |= kind not in (Kind.TEXT, Kind.FLAG) if is_text(type_) else kind is Kind.TEXT
     if isinstance(request.weight, str):
         parsed |= not is_number(table.rows(0, 1).column(request.weight).values.type)
     if parquet and not parsed and isinstance(request.target, str) and isinstance(request.weight, str | None):
@@ -51,20 +54,84 @@ def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task:
 
     if len({name.casefold() for name in kinds}) < len(kinds):
         raise PilzwaldError(f"Two columns of {table.origin} differ in letter case alone. Rename one, or drop it.")
-    task = replace(task, kinds=task.kinds | {name: kind for name, kind in kinds.items() if kind is not Kind.TEXT})
+    task = replace(
+        task,
+        kinds=task.kinds | {name: kind for name, kind in kinds.items() if kind is not Kind.TEXT or name in task.kinds},
+    )
     label = _free_name(task.target, kinds)
     weight = _free_name(request.weight if isinstance(request.weight, str) else "weight", [*kinds, label])
-    with staged_rows(_typed_batches(table, kinds, request, label, weight), table.origin) as relation:
-        return fit_in_engine(relation, label, None if request.weight is None else weight, task)
+    spellings = {name: _text_spelling(table, name, kind) for name, kind in kinds.items() if kind in _WORDS}
+    with staged_rows(_typed_batches(table, kinds, spellings, request, label, weight), table.origin) as relation:
+        # By now all rows have been read, and have settled how numbers and dates are written.
+        spellings |= {
+            name: ordered_spelling(next(table.parts()).column(name), kind, ())
+            for name, kind in kinds.items()
+            if kind not in _WORDS and is_text(value_type(table.rows(0, 1).column(name).values))
+        }
+        if held := task.validation:
+            task = replace(task, validation=held._replace(table=_as_staged(held.table, kinds, spellings)))
+        forest = fit_in_engine(relation, label, None if request.weight is None else weight, task)
+    features = tuple(_spelt(own, spellings.get(own.name), table) for own in forest.features)
+    return replace(forest, features=features)
 
 
-def _telling_rows(table: Table, name: str) -> Column:
-    """The first stretch of a column of text that holds a value. A log may have gained the column late."""
-    for part in spans(table.n_rows, TELLING_ROWS):
-        column = table.rows(*part).column(name)
-        if len(tidy(plain(column.values.unique())).drop_null()):
+def _kind_of_all_parts(first: Column, table: Table) -> Kind | None:
+    """A column may be empty at first, or hold only digits, or only dates, and more later on."""
+    if not is_text(value_type(first.values)):
+        return infer_kind(first)
+    found, few = set(), plain(first.values[:0])
+    for part in table.parts():
+        column = part.column(first.name)
+        if len(few) <= FEW:
+            few = pa.concat_arrays([few, plain(column.values.unique())]).unique()
+        if _has_value(column):
+            found.add(infer_kind(column))
+        if Kind.TEXT in found and len(few) > FEW:
             break
-    return column
+    if len(few) <= FEW and len(found) > 1:
+        return infer_kind(first._replace(values=few))
+    kinds = [kind for kind in Kind if kind in found]
+    return kinds[-1] if len(kinds) == 1 or (kinds and all(kind.temporal for kind in kinds)) else Kind.TEXT
+
+
+def _has_value(column: Column) -> bool:
+    return any(len(tidy(plain(values)).drop_null()) for values in (column.values[:FEW], column.values))
+
+
+def _text_spelling(table: Table, name: str, kind: Kind) -> Spelling:
+    if kind is Kind.FLAG:
+        return FLAG_SPELLING
+    words: set[str | None] = set()
+    for part in table.parts():
+        column = part.column(name)
+        own = plain(column.values.unique())
+        own = own if is_text(own.type) else pa.array([], pa.string())
+        words.update(own[:FEW].to_pylist(), own.filter(tidy(own).is_null()).to_pylist())
+    return category_spelling(column._replace(values=pa.array(words, pa.string())), words)
+
+
+def _as_staged(table: Table, kinds: Mapping[str, Kind], spellings: Mapping[str, Spelling]) -> Table:
+    """Validation rows, read by the spelling of the training rows."""
+    names = {name.casefold(): name for name in spellings}
+
+    def fetch(position: int, start: int, stop: int) -> pa.Array:
+        name = names.get(table.names[position].casefold())
+        if name is None or not is_text(value_type(table.fetch(position, start, start))):
+            return table.fetch(position, start, stop)
+        return typed_values(table.rows(start, stop).column(name), Feature(name, kinds[name], spelling=spellings[name]))
+
+    return replace(table, fetch=fetch)
+
+
+def _spelt(feature: Feature, spelling: Spelling | None, table: Table) -> Feature:
+    """The sample was drawn from values that had been read, so it could not show how they were written."""
+    if spelling is None:
+        return feature
+    gaps = tuple(
+        word for word in dict.fromkeys(spelling.gaps + feature.spelling.gaps) if word not in feature.categories
+    )
+    century = table.settled.get(feature.name, Spelling()).century or feature.spelling.century
+    return replace(feature, spelling=replace(spelling, gaps=gaps, century=century))
 
 
 def _free_name(name: str, taken: Iterable[str]) -> str:
@@ -75,14 +142,20 @@ def _free_name(name: str, taken: Iterable[str]) -> str:
 
 
 def _typed_batches(
-    table: Table, kinds: Mapping[str, Kind], request: Request, label: str, weight: str
+    table: Table,
+    kinds: Mapping[str, Kind],
+    spellings: Mapping[str, Spelling],
+    request: Request,
+    label: str,
+    weight: str,
 ) -> Iterator[pa.RecordBatch]:
     parts = spans(table.n_rows, max(1000, BATCH_VALUES // (len(kinds) + 2)))
     labels = _side(table, request.target)
     weights = None if request.weight is None else _side(table, request.weight)
     spelt, meant = _classes(labels, parts)
     for part in parts:
-        columns = {name: typed_values(table.rows(*part).column(name), kind) for name, kind in kinds.items()}
+        rows = table.rows(*part)
+        columns = {name: typed_values(rows.column(name, spellings.get(name)), kind) for name, kind in kinds.items()}
         columns[label] = meant.take(pc.index_in(plain(_part(labels, part).values), spelt))
         if weights:
             columns[weight] = pa.array(read_numbers(_part(weights, part)))
@@ -108,6 +181,5 @@ def _classes(labels: tuple[Table, str], parts: list[tuple[int, int]]) -> tuple[p
     for part in parts:
         if len(spelt := pa.concat_arrays([spelt, plain(_part(labels, part).values).unique()]).unique()) > MAX_CLASSES:
             break  # That is enough for the refusal.
-    distinct = arrow_table(pa.table({name: spelt}), table.origin, table.spelling, table.typed)
-    numbers, classes = read_labels(distinct.column(name), table.n_rows)
+    numbers, classes = read_labels(Column(name, spelt, table), table.n_rows)
     return spelt, pa.array(classes).take(pa.array(numbers, mask=np.equal(numbers, NO_LABEL)))
