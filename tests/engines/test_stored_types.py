@@ -52,6 +52,12 @@ def test_python_reads_every_word_as_a_gap_that_the_sql_does():
     assert set(GAP_WORDS) <= set(MISSING_WORDS)
 
 
+def test_an_empty_weight_in_a_column_of_text_is_not_taken_for_zero(engine):
+    table = engine.load(pa.table({"v": [0, 2, 2], "label": ["no", "yes", "no"], "w": ["1", "2.5", ""]}))
+    with pytest.raises(PilzwaldError, match=r"holds nothing|did not finish"):
+        model_of("number", [1]).evaluate(engine.connection, sample_weight="w", table=table)
+
+
 def test_numbers_stored_as_text(engine):
     table = engine.load(rows_of(["10", " 4.5", "-1e1", "0.1", "", "NA", "\\N", None]))
     agree(engine, model_of("number", [-1, 0.1, 5]), table, [10, 4.5, -10, 0.1, None, None, None, None])

@@ -72,11 +72,7 @@ def can_be_read(stored: Kind, asked: Kind) -> bool:
     """Whether every engine reads a column of one kind as another just as Python does."""
     if stored in (Kind.TEXT, Kind.NUMBER):
         return stored is Kind.TEXT or not asked.temporal
-    return (
-        asked in (Kind.FLAG, Kind.TEXT)
-        if stored is Kind.FLAG
-        else asked in (stored, Kind.DATE, Kind.TIMESTAMP if stored is Kind.DATE else stored)
-    )
+    return asked in (Kind.FLAG, Kind.TEXT) if stored is Kind.FLAG else asked.temporal
 
 
 def find_fields(relation: Relation, names: Sequence[str]) -> list[Field]:

@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pilzwald.model.forest import Forest
+from pilzwald.model.schema import Feature, Kind
 from pilzwald.model.tree import Bins
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import Layer, column_sql, numbers_sql, with_layers
 from pilzwald.sql.outputs import greatest, result_layers
 from pilzwald.sql.points import Sum, bin_sum, class_sums, points_layers
+from pilzwald.sql.values import value_sql
 
 OTHER, OWN, UNLABELLED = range(3)  # A row's side, for one class.
 BAD, ZERO, WHOLE, FRACTION = range(4)  # What a weight is.
@@ -42,7 +44,9 @@ def census_query(source: str, label: str | None, weight: str | None, most_rows: 
 
 
 def _weight_sql(weight: str | None, dialect: Dialect) -> str:
-    return dialect.number.format(column_sql(weight, dialect)) if weight else dialect.typed_double(1.0)
+    if not weight:
+        return dialect.typed_double(1.0)
+    return value_sql(Feature(weight, Kind.NUMBER), column_sql(weight, dialect), dialect)
 
 
 @dataclass(frozen=True)

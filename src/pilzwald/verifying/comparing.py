@@ -45,7 +45,9 @@ class Verifier:
         """Checks `most` of the `total` rows, drawn at random."""
         relation, keys = self.rows.relation, [self.rows.own_name(key) for key in keys]
         faults, join = check_deployed(self.rows, deployed, keys, self._names) if deployed else ([], None)
-        source = relation.some_rows(most) if most is not None and most < total else relation.sql
+        # A subquery with a limit also for all rows: MySQL gives it an index, without which a join takes hours.
+        drawn = total if most is None else min(most, total)
+        source = relation.some_rows(drawn, at_random=drawn < total)
         own_rows = self._own_rows(source, keys, join) if join or not deployed else 0
         faults += [fault for check in self._checks for fault in check.faults()]
         if not own_rows and not faults:

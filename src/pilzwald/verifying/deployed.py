@@ -22,15 +22,13 @@ def check_deployed(rows: Matched, name: str, keys: Sequence[str], results: Seque
     faults = []
     if lacking := [column for column in results if column.casefold() not in held]:
         faults.append(f"{name} lacks {_listed(lacking)}, which this model gives. Deploy the model again.")
-    unknown = (column for column in scores.names if column.casefold() not in given)
-    if stale := [column for column in unknown if column.casefold() == "flagged"]:
-        faults.append(f"{name} has {_listed(stale)}, but this model has no cut-off. Deploy the model again.")
+    if "flagged" in held - given:
+        faults.append(f'{name} has "flagged", but this model has no cut-off. Deploy the model again.')
 
     counts = _count_keys(rows, keys, scores, own_keys)
     origin, key = rows.relation.origin, _listed(keys)
     if counts.without_key or counts.repeated:
-        found = f"{counts.repeated:,} rows repeat an earlier one's" if counts.repeated else ""
-        found = found or f"{counts.without_key:,} rows have none"
+        found = f"{counts.repeated:,} repeat another's" if counts.repeated else f"{counts.without_key:,} have none"
         remedy = "Name columns that are unique together, as in --key id,month."
         return Deployed([f"The key {key} does not tell the rows of {origin} apart: {found}. {remedy}", *faults], None)
     sizes = f"{name} has {counts.scores:,} rows"
