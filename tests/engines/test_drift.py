@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+import pilzwald
 from pilzwald import Model, PilzwaldError
 from pilzwald.model.forest import Spread
 from tests.engines.forests import feature, model_of, random_model, random_rows, telling_model
@@ -62,3 +63,10 @@ def test_the_command_takes_a_url_and_never_shows_its_password(engine, command, t
     ]
     assert [ended.code for ended in failed] == [2] * 4
     assert not any(PASSWORD in ended.out + ended.err for ended in [calm, *failed])
+
+
+def test_padding_and_words_for_a_gap_are_no_new_categories(engine):
+    model = pilzwald.train({"v": ["a", "b"] * 100}, [0, 1] * 100)
+    rows = pa.table({"v": ["a ", " b", "NULL", "c", " c"] * 20})
+    for found in (model.drift(rows), model.drift(engine.connection, table=engine.load(rows))):
+        assert (found.columns[0].new_categories, found.columns[0].missing) == ({"c": 40}, 0.2)

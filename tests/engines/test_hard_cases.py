@@ -81,7 +81,7 @@ def test_odd_categories_stay_text_and_stay_apart(engine, readable):
 
 @both_methods
 def test_categories_that_look_alike_get_their_own_labels(engine, method):
-    words = ["a", "A", "á", "a "]
+    words = ["a", "A", "á", "a\t"]
     assert engine.agrees(trained(method, [1, 2, 3, 4], w=words), rows_of(w=words))["prediction"] == [1, 2, 3, 4]
 
 

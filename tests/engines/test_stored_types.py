@@ -8,7 +8,6 @@ import pytest
 
 import pilzwald
 from pilzwald import PilzwaldError
-from pilzwald.data.parsing import MISSING_WORDS
 from pilzwald.model.schema import Spelling
 from pilzwald.sql.values import GAP_WORDS
 from tests.engines.engine import assert_same
@@ -49,7 +48,8 @@ def test_a_column_of_nothing_but_null(engine):
 
 
 def test_python_reads_every_word_as_a_gap_that_the_sql_does():
-    assert set(GAP_WORDS) <= set(MISSING_WORDS)
+    model = model_of("number", [1])
+    assert (model.predict_proba({"v": list(GAP_WORDS)}) == model.predict_proba({"v": [None]})).all()
 
 
 def test_an_empty_weight_in_a_column_of_text_is_not_taken_for_zero(engine):
@@ -169,3 +169,11 @@ def test_unsigned_numbers_beyond_63_bits_are_learnt(engine):
     sizes = iter(range(400))
     model = learnt(engine, "BIGINT UNSIGNED", lambda n: n * 2**58 + 2**62 + next(sizes) * 2**20)
     assert model.predict({"v": [2.0**62, 2.0**64]}).tolist() == ["low", "high"]
+
+
+@pytest.mark.only("postgres", "mysql", "clickhouse", "spark")
+def test_a_column_of_fixed_width_matches_the_model_of_its_export(engine, tmp_path):
+    (tmp_path / "export.csv").write_text("v,y\n" + "NL ,1\nUSA,0\nDE ,0\n" * 100)
+    model = pilzwald.train(tmp_path / "export.csv", "y")
+    table = typed(engine, "FixedString(3)" if engine.name == "clickhouse" else "CHAR(3)", ["'NL'", "'USA'"])
+    assert engine.agrees(model, rows_of(["NL ", "USA"]), table)["prediction"] == [1, 0]

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.data.encoding import count_codes
+from pilzwald.data.encoding import Encoder, count_codes
 from pilzwald.data.table import Table
-from pilzwald.data.values import read_categories
 from pilzwald.insight.stability import pooled
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature
@@ -116,7 +115,7 @@ def _has_new(forest: Forest, bins: Bins, counts: Array) -> bool:
 
 def _new_categories(table: Table, feature: Feature) -> Counter[Category]:
     known, found = {None, *feature.categories}, Counter[Category]()
-    places, listed = read_categories(table.column(feature.name), feature.kind)
+    places, listed = Encoder(feature).categories(table.column(feature.name))
     for name, rows in zip(listed, np.bincount(places).tolist(), strict=False):
         if rows and name not in known:
             found[name] += rows

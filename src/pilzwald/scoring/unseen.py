@@ -54,7 +54,9 @@ class Lookout:
         for row in crowded:
             feature = self._features[row]
             try:
-                values = read_ordered(table.column(feature.name), feature.kind)[::step]
+                values = read_ordered(table.column(feature.name)._replace(learnt=feature.spelling), feature.kind)[
+                    ::step
+                ]
             except AmbiguousError:  # Only the whole column could be read, which costs too much for a warning.
                 continue
             first, last = feature.cuts[0], feature.cuts[-1]

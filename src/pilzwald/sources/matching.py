@@ -14,10 +14,11 @@ import pyarrow as pa
 from pilzwald.data.encoding import Encoder
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Feature, Kind
+from pilzwald.model.schema import Feature, Kind, Spelling
 from pilzwald.sources import Progress
 from pilzwald.sources.drivers import Answer
 from pilzwald.sources.fetching import ISO_TIME, PLAIN_NUMBER, is_missing_word, is_no_number_sql, is_whole, times_of
+from pilzwald.sources.frames import arrow_table
 from pilzwald.sources.relation import Relation
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql, grouped_sum
@@ -105,6 +106,11 @@ def _fault(relation: Relation, feature: Feature, odd: list[Any]) -> str | None:
     whole_names = _has_whole_names(feature)
     misfit = next((value for value in values if not _fits(value, feature, whole_names, dialect)), None)
     if misfit is None:
+        if feature.spelling.unit:  # Python refuses 13.5 for 13.5%.
+            numbers = pa.table(
+                {feature.name: pa.array([float(own) for own in values if isinstance(own, _NUMBERS)], pa.float64())}
+            )
+            Encoder(feature).ordered(arrow_table(numbers, relation.origin, Spelling()).column(feature.name))
         has_zones = feature.kind.temporal and dialect.naive_times
         return _zone_fault(feature.kind, values, feature.name in relation.head.zoned) if has_zones else None
     found = "text" if isinstance(misfit, str) else type(misfit).__name__

@@ -6,12 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.data.encoding import Encoder, with_names
-from pilzwald.data.table import Column, Table
-from pilzwald.data.values import plain, read_categories
+from pilzwald.data.encoding import with_names
+from pilzwald.data.table import Table, plain
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Feature, Kind
 from pilzwald.sources import Progress
 from pilzwald.sources.database import connected
 from pilzwald.sources.files import Files
@@ -47,16 +45,10 @@ def _sample(rows: LocalRows, forest: Forest, most: int | None, keys: Sequence[st
     for table in rows.tables("Loading", forest, keys):
         table = with_names(table, forest.columns)
         columns = {name: plain(table.column(name).values) for name in keys}
-        columns |= {feature.name: _typed(table.column(feature.name), feature) for feature in features}
+        columns |= {feature.name: typed_values(table.column(feature.name), feature) for feature in features}
         parts.append(pa.table(columns or {"row": pa.nulls(table.n_rows)}))
         lots, total = np.append(lots, rng.random(table.n_rows)), total + table.n_rows
         if most is not None and len(lots) > most:
             stay = np.sort(np.argpartition(lots, most)[:most])
             parts, lots = [pa.concat_tables(parts, promote_options="permissive").take(stay)], lots[stay]
     return pa.concat_tables(parts, promote_options="permissive"), total
-
-
-def _typed(column: Column, feature: Feature) -> pa.Array:
-    if feature.kind is Kind.TEXT:
-        Encoder(feature).check_form(column, read_categories(column, Kind.TEXT)[1])
-    return typed_values(column, feature.kind)

@@ -11,7 +11,7 @@ import numpy as np
 
 from pilzwald.data.encoding import Encoder
 from pilzwald.data.table import Column
-from pilzwald.data.values import read_categories, read_ordered
+from pilzwald.data.values import read_ordered
 from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
 from pilzwald.scoring.unseen import expected_new_share, usual_new_share
 from pilzwald.sql.values import GAP_WORDS
@@ -32,6 +32,7 @@ class ValueCheck:
         self._counts = np.zeros(feature.n_codes, np.int64)
         self._before = np.array(feature.counts) / max(1, sum(feature.counts))
         self._zeros = np.zeros(feature.n_codes, np.int64)  # Rows that hold 0 or false, by their code.
+        self._whole, self._largest = 0, 0.0
         self._new = Counter[Category]()
 
     def add(self, column: Column) -> None:
@@ -39,15 +40,18 @@ class ValueCheck:
         self._encoder.encode(column, codes)
         self._counts += np.bincount(codes, minlength=len(self._counts))
         if kind is not Kind.TEXT:
-            is_zero = codes == FIRST_CATEGORY if kind is Kind.FLAG else read_ordered(column, kind) == 0
-            self._zeros += np.bincount(codes[is_zero], minlength=len(self._zeros))
+            values = codes - FIRST_CATEGORY if kind is Kind.FLAG else read_ordered(column, kind)
+            self._zeros += np.bincount(codes[values == 0], minlength=len(self._zeros))
+            self._whole += int((values == np.floor(values)).sum())
+            self._largest = np.fmax.reduce(np.abs(values), initial=self._largest)
         if kind.categorical and len(self._new) < MOST_FOLLOWED:
-            places, listed = read_categories(column, kind)
+            places, listed = self._encoder.categories(column)
             self._new.update(listed[place] for place in places[codes == OTHER].tolist())
 
     def faults(self) -> Iterator[str]:
         if self._counts.any():
-            found = (self._feature.kind.categorical and self._new_categories(), self._missing(), self._filled_gaps())
+            own = self._new_categories if self._feature.kind.categorical else self._cut_amounts
+            found = (own(), self._missing(), self._filled_gaps())
             yield from (f'"{self._feature.name}" {fault}' for fault in found if fault)
 
     def _new_categories(self) -> str | None:
@@ -70,6 +74,21 @@ class ValueCheck:
         if renamed:
             fault += f" No row has {feature.categories[(self._before * gone).argmax() - FIRST_CATEGORY]!r} any more."
         return fault
+
+    def _cut_amounts(self) -> str | None:
+        """Some loaders store 1 for 1,234.56 and 0 for $5, or take 1.234 for a fraction."""
+        feature, n_rows = self._feature, self._counts.sum()
+        if not (feature.spelling.decimal or feature.spelling.unit) or not feature.cuts:
+            return None
+        before = self._before[1:]
+        lost = before[self._counts[1:] == 0].sum() - before @ (1 - before) ** n_rows  # Beyond what chance leaves out.
+        is_cut = self._whole >= lost * n_rows / 2 or 100 * self._largest < feature.cuts[-1]
+        if not (is_cut and self._above(lost * n_rows, MANY)):
+            return None
+        return (
+            f"lacks the amounts that {lost:.0%} of the training rows had. "
+            "They were written with marks, as in $1,234.56, which a loader may have misread."
+        )
 
     def _missing(self) -> str | None:
         before, missing = self._before[MISSING], self._counts[MISSING]
