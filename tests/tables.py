@@ -61,7 +61,7 @@ def holds(cond, row):
 
 
 def _passes(condition, value):
-    if value is None or value != value:
+    if value is None or value != value or value in condition.feature.spelling.gaps:
         return condition.missing
     if isinstance(value, bool):
         value = "yes" if value else "no"

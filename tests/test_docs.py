@@ -74,7 +74,7 @@ def test_a_flag_overrules_the_file_of_settings(follow):
 
 
 def test_the_example_of_boosting_is_judged_on_its_validation_rows(follow):
-    assert "On 2,000 rows it did not see" in follow("docs/boosting.md")[0]
+    assert "Validation (2,000 rows)" in follow("docs/boosting.md")[0]
 
 
 def test_the_example_of_the_classic_method_reaches_a_spore(follow):

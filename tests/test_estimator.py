@@ -22,7 +22,7 @@ def test_the_estimator_passes_the_checks_of_scikit_learn(estimator, check):
 
 
 def test_every_setting_is_a_parameter():
-    assert set(PilzClassifier().get_params()) == {*vars(Settings()), "drop", "kinds"}
+    assert set(PilzClassifier().get_params()) == {*vars(Settings()), "drop", "kinds", "id", "time", "gap", "positive"}
 
 
 def test_the_estimator_holds_the_model_that_train_gives():

@@ -10,13 +10,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pilzwald.api.train import train
 from pilzwald.arrays import Array
+from pilzwald.model.schema import Label
+from pilzwald.training.positive import SECOND
 
 
 class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A pilzwald model for `Pipeline`, `GridSearchCV` and the rest of scikit-learn.
 
-    The parameters are the settings of `pilzwald.train`, with its `drop` and `kinds`; None leaves one
-    to its default. After `fit`, `model_` is the `pilzwald.Model`, which has the SQL and the rules.
+    The parameters are the settings of `pilzwald.train`, and its arguments about columns; None leaves one to its
+    default. The positive one of two classes is the second, as is usual in scikit-learn.
+    After `fit`, `model_` is the `pilzwald.Model`, which has the SQL and the rules.
     """
 
     def __init__(
@@ -42,6 +45,10 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         drop: list[str] | None = None,
         kinds: dict[str, str] | None = None,
+        id: str | list[str] | bool | None = None,
+        time: str | bool | None = None,
+        gap: Any = None,
+        positive: Label | None = None,
     ) -> None:
         self.method = method
         self.effort = effort
@@ -63,9 +70,16 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.drop = drop
         self.kinds = kinds
+        self.id = id
+        self.time = time
+        self.gap = gap
+        self.positive = positive
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
-        """`validation` is a tuple of rows and their labels, to judge the model on in place of a share of `X`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None, groups: Any = None) -> Self:
+        """`validation` is a tuple of rows and their labels, to judge the model on in place of a share of `X`.
+
+        `groups` has an id for each row. Rows of one id are held back together.
+        """
         table = self._table(X, reset=True)
         if not _is_column(y):
             y = column_or_1d(y, warn=True)
@@ -76,6 +90,9 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = {name: value for name, value in self.get_params().items() if value is not None}
         if isinstance(self.random_state, np.random.RandomState):
             options["random_state"] = self.random_state.randint(2**31)
+        if groups is not None:
+            options["id"] = groups if _is_column(groups) else np.asarray(groups)
+        options.setdefault("positive", SECOND)
         self.model_ = train(table, y, sample_weight=sample_weight, validation=validation, **options)
         own_type = y.dtype if isinstance(getattr(y, "dtype", None), np.dtype) else None
         self.classes_ = np.array(self.model_.classes, own_type)

@@ -50,7 +50,9 @@ def test_train_saves_the_model_and_tells_what_it_read_left_out_and_reached(comma
     share = churn_csv.read_text().count(",Yes\n") / 3000
     assert err.startswith(f"Read 3,000 rows. Predicting churned = Yes ({share:.1%} of rows).")
     assert re.search(r"Left out +customer_id +an id or free text", err)
-    assert re.search(r"rows it did not see: AUC 0\.[6-9]\d+, log loss 0\.\d+ \(guessing: 0\.5\d+\)", err)
+    assert re.search(
+        r"Holdout \(375 rows\): AUC 0\.[6-9]\d+ \(95% interval .*, log loss 0\.\d+ \(.*guessing: 0\.5\d+\)", err
+    )
     assert "\x1b" not in err
 
 

@@ -56,7 +56,7 @@ def test_an_id_is_left_out_with_a_warning_unless_the_user_insists():
 
 
 def test_distinct_numbers_and_distinct_text_in_under_100_rows_are_kept():
-    assert "paid" in learnt(train_quickly(TABLE.append_column("paid", pa.array(range(600)))))
+    assert "paid" in learnt(train_quickly(TABLE.append_column("paid", pa.array(np.arange(600) * 1.5))))
     assert "shop_id" in learnt(train_quickly(TABLE.append_column("shop_id", pa.array([1, 2] * 300))))
     assert "id" in learnt(train_quickly(TABLE.append_column("id", IDS).slice(0, 99)))
 

@@ -150,12 +150,20 @@ def test_the_command_tells_its_passes_and_no_failure_shows_the_password(engine, 
 
 
 @pytest.mark.only("postgres")
-@pytest.mark.parametrize(("name", "what"), [("day", "dates"), ("size", "numbers")])
-def test_text_that_could_not_be_scored_as_what_it_spells_is_left_out_with_the_remedy(engine, name, what):
+def test_text_that_could_not_be_scored_as_what_it_spells_is_left_out_with_the_remedy(engine):
     rows = mixed_table()
-    table = engine.load(rows.drop_columns(name).append_column(name, rows[name].cast(pa.string())))
-    with pytest.warns(PilzwaldWarning, match=f'"{name}", which holds {what} as text; cast it in a query'):
+    table = engine.load(rows.drop_columns("day").append_column("day", rows["day"].cast(pa.string())))
+    with pytest.warns(PilzwaldWarning, match='"day", which holds dates as text; cast it in a query'):
         assert train(engine, table).verify(engine.url, table)
+
+
+@pytest.mark.only("sqlite", "postgres")
+def test_numbers_as_text_with_words_for_gaps_are_learnt_beyond_the_budget(engine):
+    x = np.random.default_rng(0).integers(300, size=30_000)
+    table = engine.load(pa.table({"x": np.where(x < 90, "NA", x.astype(str)), "y": x % 200 > 100}))
+    model = train(engine, table, n_trees=4, **SMALL)
+    assert (model.features, model.forest.summary.passes > 0) == ({"x": "number"}, True)
+    assert model.verify(engine.url, table)
 
 
 @pytest.mark.only("postgres", "mysql")

@@ -8,6 +8,7 @@ from sklearn.isotonic import isotonic_regression
 
 from pilzwald.growing.binning import Layout
 from pilzwald.growing.branching import merge_cells
+from pilzwald.growing.categories import CategorySorter
 from pilzwald.growing.cutting import choose_cuts, cuts_to_bins
 from pilzwald.growing.finding import NO_PROPOSAL, middle_step
 from pilzwald.growing.mistakes import Mistakes, draw_sample, multiply_odds, route_and_tally
@@ -26,7 +27,6 @@ LIMITS = Limits(
     cell_price=0.2,
     cut_price=0.0,
     category_price=0.4,
-    least_spread=1.2,
 )
 seeds = pytest.mark.parametrize("seed", range(8))
 
@@ -90,7 +90,9 @@ def test_odds_are_multiplied_and_stay_finite():
 def views_of(seed):
     codes, layout, mistakes = scene(seed)
     sample = draw_sample(mistakes, 0.5, 9000, seed)
-    views = make_views(codes, layout, np.arange(4), mistakes, sample, LIMITS, seed)
+    views = make_views(
+        codes, layout, np.arange(4), CategorySorter(codes, layout, mistakes, None, 32).orders, sample, LIMITS, seed
+    )
     return codes, sample, views, np.split(views.step_of_code, views.starts[1:-1])
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pilzwald.growing.sampling import hold_back, sample_side, uniform
+from pilzwald.growing.sampling import sample_side, uniform
 
 NO_WEIGHTS = np.empty(0)
 
@@ -39,8 +39,3 @@ def test_a_small_side_is_taken_whole():
 def test_a_row_of_weight_two_is_drawn_twice_as_often():
     drawn = sample_side(rows(0, 3), np.array([2.0, 1.0, 1.0]), 3, 5000, 0)
     assert np.bincount(drawn.ravel()) / drawn.size == pytest.approx([0.5, 0.25, 0.25], abs=0.02)
-
-
-def test_each_class_gives_its_share_of_held_rows_but_a_tiny_one_keeps_all():
-    labels = np.repeat([0, 1, 2], [1000, 100, 2])
-    assert np.bincount(labels, hold_back(labels, 0.15, np.random.default_rng(0))).tolist() == [150, 15, 0]

@@ -127,7 +127,7 @@ def test_the_best_range_beats_all_others(seed, direction):
     ranges = itertools.combinations_with_replacement(range(1, 14), 2)
     allowed = [(low, high) for low, high in ranges if (direction <= 0 or high == 13) and (direction >= 0 or low == 1)]
     low, high = max(allowed, key=lambda ends: value(*ends))
-    best_range(sums, True, direction, Shaping(4, True, 0.3), passes)
+    best_range(sums, True, 7, direction, Shaping(4, True, 0.3), passes)
     assert passes.tolist() == [sums[0] > 0] + [low <= code <= high and value(low, high) > 0 for code in range(1, 14)]
 
 

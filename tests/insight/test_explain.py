@@ -139,7 +139,7 @@ def test_the_command_writes_a_csv_in_which_text_stays_text(command, tmp_path):
     pyarrow.csv.write_csv(pa.table({"id": ["@1", "2"], "=v": [0, 9]}), tmp_path / "rows.csv")
     short = command("explain", "m.json", "rows.csv", "--keep", "id", "--top", 1)
     rows = list(csv.DictReader(io.StringIO(short.out)))
-    assert (short.code, short.err) == (0, "")
+    assert (short.code, "Put ' before 3 of the fields" in short.err) == (0, True)
     assert [(row["id"], row["reason_1"]) for row in rows] == [("'@1", "'-2 < =v <= 2"), ("2", "'=v > 4")]
     assert list(rows[0])[-1] == "reason_1_score"
     assert rows[0]["reason_1_score"] == "-0.07"

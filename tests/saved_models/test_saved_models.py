@@ -17,6 +17,7 @@ import pytest
 
 import pilzwald
 from pilzwald.model.format import json_schema
+from pilzwald.model.migration import migrated
 from pilzwald.model.schema import Kind
 from tests.saved_models.make import every_kind
 from tests.tables import QUICK, file_bytes
@@ -94,13 +95,13 @@ def test_the_shipped_schema_is_the_loaders():
 @each_file
 def test_files_meet_the_schema_as_saved_then_and_as_saved_now(path):
     for text in (path.read_bytes(), file_bytes(pilzwald.load(path))):
-        jsonschema.validate(json.loads(text), SCHEMA)
+        jsonschema.validate(migrated(json.loads(text)), SCHEMA)
 
 
 @pytest.mark.parametrize("change", [{"scale": 0}, {"classes": ["a"]}, {"intercepts": [0.5]}, {"sql": "SELECT 1"}])
 def test_the_schema_refuses_wrong_shapes(change):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(json.loads(FILES[0].read_text()) | change, SCHEMA)
+        jsonschema.validate(migrated(json.loads(FILES[0].read_text())) | change, SCHEMA)
 
 
 def test_a_pickled_estimator_holds_the_model_file_and_no_class_of_the_model():

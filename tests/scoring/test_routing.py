@@ -53,5 +53,7 @@ def test_huge_scores_give_finite_probabilities():
 
 
 def test_a_tie_goes_to_the_first_class():
-    assert best_classes(np.array([[0, 1, -1]])).tolist() == [0, 1, 0]
-    assert best_classes(np.array([[1], [5], [5]])).tolist() == [1]
+    second, first = (train_quickly(mixed_table(), positive=label).forest for label in "ba")
+    assert best_classes(second, np.array([[0, 1, -1]])).tolist() == [0, 1, 0]
+    assert best_classes(first, np.array([[0, 1, -1]])).tolist() == [0, 0, 1]
+    assert best_classes(train_quickly(mixed_table(n_classes=3)).forest, np.array([[1], [5], [5]])).tolist() == [1]

@@ -1,7 +1,6 @@
 import pytest
 
 import pilzwald
-from pilzwald import PilzwaldError
 
 
 def test_the_whole_column_decides_the_order_of_day_and_month(tmp_path):
@@ -14,5 +13,4 @@ def test_the_whole_column_decides_the_order_of_day_and_month(tmp_path):
     assert (
         model.predict_proba(tmp_path / "all.csv") == model.predict_proba(tmp_path / "all.csv", date_order="dmy")
     ).all()
-    with pytest.raises(PilzwaldError, match="two ways"):
-        model.predict(tmp_path / "early.csv")
+    assert (model.predict(tmp_path / "early.csv") == model.predict(tmp_path / "early.csv", date_order="dmy")).all()

@@ -145,7 +145,7 @@ def test_counts_add_up_where_only_a_rare_class_has_most_categories():
 
 
 def test_a_column_that_a_text_file_gains_late_is_still_read_as_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("pilzwald.training.in_duckdb.TELLING_ROWS", 5000)
+    monkeypatch.setattr("pilzwald.data.table.PART_ROWS", 5000)
     x = np.random.default_rng(0).normal(size=30_000)
     pyarrow.csv.write_csv(pa.table({"x": pa.array(x, mask=np.arange(30_000) < 12_000), "y": x > 0}), tmp_path / "r.csv")
     assert pilzwald.train(tmp_path / "r.csv", "y", n_trees=4, **SMALL).features == {"x": "number"}

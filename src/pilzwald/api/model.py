@@ -53,6 +53,11 @@ class Model:
         return list(self.forest.classes)
 
     @property
+    def positive(self) -> Label | None:
+        """The class that rules, reasons, cut-offs and the report speak of. Of more than two, only if it was named."""
+        return None if self.forest.positive is None else self.forest.classes[self.forest.positive]
+
+    @property
     def features(self) -> dict[str, str]:
         """The columns that scoring needs, and their kinds."""
         used = (self.forest.features[number] for number in self.forest.used_features)
@@ -60,7 +65,7 @@ class Model:
 
     @property
     def bases(self) -> list[float]:
-        """The score that the rules add to: of the second of two classes, or else of each class."""
+        """The score that the rules add to: of the positive one of two classes, or else of each class."""
         from pilzwald.insight.rules import bases
 
         return bases(self.forest)
@@ -171,7 +176,7 @@ class Model:
             data: Rows that the model has not learnt from.
             target: The name of the column of labels, if not that of training, or one label for each row.
             sample_weight: The name of a column of weights, or one weight for each row.
-            positive: The class to find. By default that of the cut-off, or the second of two.
+            positive: The class to find. By default that of the cut-off, or the model's positive class.
             report: Also write the report to this HTML file.
             keep: Columns that name the report's example rows, such as an id.
         """

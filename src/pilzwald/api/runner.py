@@ -22,7 +22,7 @@ from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Label, Spelling
 from pilzwald.predicting.results import Batches, Wanted, one_table, results_here
 from pilzwald.scoring.flags import flags
-from pilzwald.scoring.scorer import Scorer, best_classes, probabilities
+from pilzwald.scoring.scorer import Scorer, best_classes, class_probabilities
 from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
 from pilzwald.sources import Progress, opened
 from pilzwald.sources.drivers import package_of
@@ -53,28 +53,30 @@ class Runner:
 
             return pc.index_in(results.column(0), pa.array(self.forest.classes)).to_numpy()
 
-        return self._labels[self._for_each_row(data, reading, (), np.int16, best_classes, numbers)]
+        return self._labels[
+            self._for_each_row(data, reading, (), np.int16, partial(best_classes, self.forest), numbers)
+        ]
 
     def predict_proba(self, data: Any, reading: Reading) -> Array:
-        n_classes, scale = len(self.forest.classes), self.forest.scale
+        n_classes = len(self.forest.classes)
         return self._for_each_row(
             data,
             reading,
             (n_classes,),
             np.float64,
-            lambda points: probabilities(points * scale),
+            partial(class_probabilities, self.forest),
             lambda results: np.column_stack(results.columns[1 : 1 + n_classes]),
         )
 
     def flag(self, data: Any, reading: Reading) -> Array:
-        if (cutoff := self.forest.cutoff) is None:
+        if self.forest.cutoff is None:
             raise PilzwaldError("The model has no cut-off. Choose one first, as in choose_cutoff(rows, share=0.1).")
         return self._for_each_row(
             data,
             reading,
             (),
             np.bool_,
-            partial(flags, cutoff=cutoff),
+            partial(flags, self.forest),
             lambda results: results["flagged"].to_numpy() > 0,
         )
 

@@ -4,11 +4,13 @@ import glob
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal
 
 from pilzwald.api.arguments import Names, Reading, listed
 from pilzwald.api.model import Model
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.schema import Label
 from pilzwald.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,6 +21,10 @@ def train(
     data: Any,
     target: Any,
     *,
+    id: Any = None,
+    time: str | Literal[False] | None = None,
+    gap: str | float | timedelta | None = None,
+    positive: Label | None = None,
     sample_weight: Any = None,
     validation: Any = None,
     drop: Names = (),
@@ -31,6 +37,12 @@ def train(
         data: A file, a folder or a glob; a pandas, polars or Spark frame, an Arrow table or a NumPy array;
             or a database, as a URL or a connection, with `table` or `query`.
         target: The name of the column with the classes, or one label for each row.
+        id: The column, or columns, that say whom or what a row is about, or one id for each row. Rows of one id are
+            held back together. By default it is looked for; False holds back random rows.
+        time: The column that says when each row was. The summary then also gives the quality on the latest dates.
+            By default it is looked for; False says that there is none.
+        gap: The time to leave between the latest dates and the rows that predict them, such as "28 days".
+        positive: The class that is sought. Of two, by default the yes of a yes/no pair, and else the rarer one.
         sample_weight: The name of a column of weights, or one weight for each row.
         validation: Rows to judge the model on, in place of a random share of `data`: a table with the
             same columns, or a tuple of a table, its labels and perhaps its weights. They are never learnt from.
@@ -51,7 +63,9 @@ def train(
     held = (
         None if validation is None else _validation_rows(validation, data, target, sample_weight, kinds or {}, reading)
     )
-    request = Request(target, sample_weight, held, listed(drop), kinds or {}, settings, progress)
+    request = Request(
+        target, sample_weight, held, listed(drop), kinds or {}, settings, progress, id, time, gap, positive
+    )
     with opened(data, **reading) as rows:
         return Model(fit_forest(rows, request), settings.n_jobs)
 

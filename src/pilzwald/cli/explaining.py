@@ -8,7 +8,7 @@ import pilzwald
 from pilzwald.cli.options import Data, Into, Keep, ModelFile, Output, Replace, TableFile
 from pilzwald.cli.output import check_output, say, write_table, write_text
 from pilzwald.cli.reading import passes_shown, reads_rows
-from pilzwald.cli.scoring import write_scores
+from pilzwald.cli.scoring import Spreadsheet, write_scores
 
 BAR = 30
 
@@ -23,10 +23,13 @@ def explain(
     output: TableFile = None,
     into: Into = None,
     replace: Replace = False,
+    spreadsheet: Spreadsheet = True,
     **reading: Any,
 ) -> None:
     """Score rows and give each one's strongest reasons, as CSV."""
-    write_scores(model, data, output, into, replace, True, keep=keep or (), reasons=top, points=points, **reading)
+    write_scores(
+        model, data, output, into, replace, spreadsheet, keep=keep or (), reasons=top, points=points, **reading
+    )
 
 
 def importance(

@@ -14,7 +14,7 @@ from pilzwald.errors import PilzwaldError
 Target = Annotated[str | None, Option("--target", "-t", help="The column of labels, if not named as in training.")]
 Weight = Annotated[str | None, Option(help="A column of row weights.")]
 Positive = Annotated[
-    str | None, Option("--class", help="The class to find.  [default: the cut-off's, or the second of two]")
+    str | None, Option("--class", help="The class to find.  [default: the cut-off's, or the positive class]")
 ]
 
 

@@ -1,7 +1,9 @@
 """`pilzwald train`."""
 
+import contextlib
 import inspect
 import os
+import shlex
 import warnings
 from collections.abc import Iterator
 from dataclasses import fields
@@ -25,11 +27,31 @@ def train(
     data: Data,
     target: Annotated[str, Option("--target", "-t", help="The column that holds the classes.")],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")] = Path("model.json"),
+    id: Annotated[
+        list[str] | None,
+        Option(
+            help="The column that says whom a row is about. Rows of one id are held back together.  [default: found]"
+        ),
+    ] = None,
+    time: Annotated[
+        str | None,
+        Option(help="The column that says when a row was, to measure on the latest dates.  [default: found]"),
+    ] = None,
+    gap: Annotated[
+        str | None, Option(help='The time between the latest dates and the rows that predict them, such as "28 days".')
+    ] = None,
+    no_id: Annotated[bool, Option("--no-id", help="Look for no id or copies, and hold back random rows.")] = False,
+    no_time: Annotated[bool, Option("--no-time", help="Look for no time.")] = False,
+    positive: Annotated[
+        str | None, Option(help="The class that is sought.  [default: the yes of a yes/no pair, else the rarer of two]")
+    ] = None,
     weight: Annotated[str | None, Option(help="A column of row weights.")] = None,
     validation: Annotated[
         str | None, Option(help="Rows to judge on and not learn from: a file, or a table or SELECT of the database.")
     ] = None,
-    drop: Annotated[list[str] | None, Option(help="A column not to learn from. May be repeated.")] = None,
+    drop: Annotated[
+        list[str] | None, Option(help="Columns not to learn from, such as a or a,b. May be repeated.")
+    ] = None,
     kind: Annotated[
         list[str] | None, Option(metavar="COLUMN=KIND", help=f"Read a column as {', '.join(Kind)}. May be repeated.")
     ] = None,
@@ -44,6 +66,8 @@ def train(
     if "://" in data:  # Drivers use the system's allocator. With its own beside that, Arrow holds 100 MB more.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     check_output(output, data, settings, validation)
+    if (id and no_id) or (time and no_time):
+        raise PilzwaldError("Give either --id or --no-id, and either --time or --no-time.")
     reading = {name: flags.pop(name) for name in FLAGS}
     if monotone:
         pairs = _pairs(monotone, "--monotone takes COLUMN=1 or COLUMN=-1")
@@ -51,10 +75,14 @@ def train(
     chosen = (read_settings(settings) if settings else {}) | {k: v for k, v in flags.items() if v is not None}
     Settings.of(chosen)  # So that no key of the file can pass for another argument.
     with passes_shown() as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Left out|Likely leak")  # The summary says it.
+        warnings.filterwarnings("ignore", "Left out|Likely leak|Against the data")  # The summary says it.
         model = pilzwald.train(
             data,
             target,
+            id=False if no_id else id or None,
+            time=False if no_time else time,
+            gap=gap,
+            positive=positive,
             sample_weight=weight,
             validation=validation,
             drop=drop or (),
@@ -63,8 +91,21 @@ def train(
             **reading,
             **chosen,
         )
+    lost = _cutoff_in(output)
     model.save(output)
     say(f"{model.summary()}\nSaved {output}.")
+    if lost:
+        say(
+            f"The model that it replaces had a cut-off, chosen for {lost}. The new one has none, and so gives no "
+            f'column "flagged". Choose it again with: pilzwald cutoff {shlex.quote(str(output))} DATA ...'
+        )
+
+
+def _cutoff_in(path: Path) -> str | None:
+    with contextlib.suppress(PilzwaldError):
+        if path.is_file() and (cutoff := pilzwald.load(path).cutoff):
+            return cutoff.chosen_by
+    return None
 
 
 def _pairs(texts: list[str], usage: str) -> dict[str, str]:

@@ -6,10 +6,11 @@ from pilzwald.arrays import Array
 
 SAMPLE_ROWS = 100_000
 MOST_RANGES = 255
+FEWEST_EXTREME = 8  # Rows. No range is much smaller.
 
 
 def make_grid(values: Array, weights: Array | None, n_ranges: int, unit: float = 1.0) -> Array:
-    """Rising, finite cuts at weighted quantiles. Values one `unit` apart are cut at the lower one."""
+    """Rising, finite cuts at weighted quantiles, finer in the tails. Values one `unit` apart are cut at the lower."""
     if len(values) > SAMPLE_ROWS:
         picked = np.random.default_rng(0).integers(len(values), size=SAMPLE_ROWS)
         # The extremes come along, so that a column which is nearly constant keeps a cut.
@@ -23,11 +24,21 @@ def make_grid(values: Array, weights: Array | None, n_ranges: int, unit: float =
         for _ in range(4):
             cap = np.minimum(mass, cap).sum() / n_ranges
         mass = np.minimum(mass, cap)
-        ranges = np.floor((np.cumsum(mass) - mass / 2) * (n_ranges / mass.sum()))
+        ranges = np.floor(_stretched((np.cumsum(mass) - mass / 2) / mass.sum(), len(distinct)) * n_ranges)
         below = np.flatnonzero(ranges[1:] != ranges[:-1])
     else:
         below = np.arange(len(distinct) - 1)
     return _between(distinct[below], distinct[below + 1], unit)
+
+
+def _stretched(quantiles: Array, n_values: int) -> Array:
+    """From 0 to 1 again, with more room at both ends, so that rare extreme values can be cut off."""
+    least = min(0.25, FEWEST_EXTREME / n_values)
+    logits = np.log((quantiles + least) / (1 - quantiles + least)) / np.log1p(1 / least)
+    share = np.interp(
+        np.log10(n_values), [3.3, 4.3], [0.1, 0.35]
+    )  # More values have longer tails, and ranges to spare.
+    return (1 - share) * quantiles + share * (logits + 1) / 2
 
 
 def _tally(values: Array, weights: Array | None) -> tuple[Array, Array]:

@@ -1,47 +1,64 @@
 """Finding a column that alone all but gives the label away."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
 from pilzwald.data.training_set import TrainingSet
+from pilzwald.model.schema import OTHER
 
 ROWS_A_CLASS = 2000
 FEWEST_ROWS = 10  # In a class that is to count.
-LEAK = 0.9  # Of the way from guessing to no mistake.
+LEAK, STRONG = 0.9, 0.6  # Of the way from guessing to no mistake.
+ONE_CLASS = 0.99  # Of many classes, one is given away if so many of its rows are found, and hardly any others.
 
 
-def find_leaks(data: TrainingSet) -> dict[str, float]:
-    """Each likely leak, with the share of labels that it gives. All classes weigh the same, so a rare one counts."""
+class Alone(NamedTuple):
+    """What one column tells by itself."""
+
+    share: float  # Of the labels. All classes weigh the same, so a rare one counts.
+    is_leak: bool  # Else it is one only if it also outweighs all other columns in the model.
+
+
+def strong_columns(data: TrainingSet) -> dict[str, Alone]:
     sizes = np.bincount(data.labels)
     by_class = np.split(np.argsort(data.labels, kind="stable"), np.cumsum(sizes)[:-1])
     picked = [rows[:: -(-len(rows) // ROWS_A_CLASS)] for rows in by_class if len(rows) >= FEWEST_ROWS]
     if len(picked) < 2:
         return {}
     rows, bounds, guessing = np.concatenate(picked), np.cumsum([0, *map(len, picked)]), 1 / len(picked)
-    leaks = {}
+    found = {}
     for feature, codes in zip(data.features, data.codes, strict=True):
-        share = share_given(codes, rows, bounds, feature.n_codes, not feature.kind.categorical)
-        if share - guessing >= LEAK * (1 - guessing):
-            leaks[feature.name] = round(share, 4)
-    return leaks
+        own = codes.take(rows)
+        if feature.kind.categorical:  # Values that come once, such as references, tell as one.
+            own[np.bincount(own).take(own) == 1] = OTHER
+        right, wrong = share_given(own, bounds, feature.n_codes, not feature.kind.categorical)
+        gain = (right.mean() - guessing) / (1 - guessing)
+        is_given = (right - wrong >= ONE_CLASS) & (np.diff(bounds) >= 10 * FEWEST_ROWS)
+        if gain >= STRONG or is_given.any():
+            found[feature.name] = Alone(round(float(right.mean()), 4), bool(gain >= LEAK or is_given.any()))
+    return found
 
 
 @kernel
-def share_given(codes: Array, rows: Array, bounds: Array, n_codes: int, ordered: bool) -> float:
+def share_given(codes: Array, bounds: Array, n_codes: int, ordered: bool) -> tuple[Array, Array]:
     """Half of the rows give each code its class, the other half is judged by that, and then they swap.
 
-    Class `k` has `rows[bounds[k] : bounds[k + 1]]`.
+    Class `k` has `codes[bounds[k] : bounds[k + 1]]`. Returns for each class the share of its rows that are given to it,
+    and the sum of the shares of the other classes that are.
     """
-    n_classes, right = len(bounds) - 1, 0.0
+    n_classes = len(bounds) - 1
+    right, wrong = np.zeros(n_classes), np.zeros(n_classes + 1)
     for half in range(2):
         votes, most, winner = np.zeros(n_codes), np.zeros(n_codes), np.zeros(n_codes, np.int64)
         for label in range(n_classes):
-            own = rows[bounds[label] : bounds[label + 1]]
+            own = codes[bounds[label] : bounds[label + 1]]
             for i in range(half, len(own), 2):
-                votes[codes[own[i]]] += 1 / len(own)
+                votes[own[i]] += 1 / len(own)
             for i in range(half, len(own), 2):
-                code = codes[own[i]]
+                code = own[i]
                 if votes[code] > most[code]:
                     most[code], winner[code] = votes[code], label + 1
                 votes[code] = 0
@@ -53,7 +70,10 @@ def share_given(codes: Array, rows: Array, bounds: Array, n_codes: int, ordered:
                     below = code
             winner[below + 1 :] = winner[below]
         for label in range(n_classes):
-            own = rows[bounds[label] : bounds[label + 1]]
+            own = codes[bounds[label] : bounds[label + 1]]
             for i in range(1 - half, len(own), 2):
-                right += (winner[codes[own[i]]] == label + 1) / len(own)
-    return right / n_classes
+                if winner[own[i]] == label + 1:
+                    right[label] += 1 / len(own)
+                else:
+                    wrong[winner[own[i]]] += 1 / len(own)
+    return right, wrong[1:]

@@ -25,6 +25,7 @@ class TrainingSet:
     weights: Array | None  # float64 [row], all above 0
     n_classes: int
     whole: Whole | None = None  # If this is a sample, whose weights undo the chances of its draw.
+    entities: Array | None = None  # int32 [row]. Rows of one number, such as a customer's, are held back together.
 
     @property
     def n_rows(self) -> int:
@@ -34,6 +35,7 @@ class TrainingSet:
     def prior(self) -> Array:
         """Each class's share of the weight."""
         totals = self.whole.class_weights if self.whole else np.bincount(self.labels, self.weights, self.n_classes)
+        totals = np.where(totals > 0, totals, self.mean_weight / 2)  # A part of the rows may lack a class.
         return np.asarray(totals / totals.sum())
 
     @cached_property
@@ -47,10 +49,35 @@ class TrainingSet:
     def row_weights(self) -> Array:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
+    @property
+    def row_entities(self) -> Array:
+        return np.arange(self.n_rows, dtype=np.int32) if self.entities is None else self.entities
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many rows tell as much as one, since those of an entity tend to have the same label."""
+        if self.entities is None:
+            return 1.0
+        errors = ((self.labels == self.prior.argmax()) - self.prior.max()) * self.row_weights
+        ratio = np.square(np.bincount(self.entities, errors)).sum() / np.square(errors).sum()
+        return float(np.clip(ratio, 1, 16))  # Large entities also differ by what the columns can explain.
+
     def joined(self, other: "TrainingSet") -> "TrainingSet":
         codes, labels = np.hstack([self.codes, other.codes]), np.append(self.labels, other.labels)
-        return replace(self, codes=codes, labels=labels, weights=np.append(self.row_weights, other.row_weights))
+        weights, entities = np.append(self.row_weights, other.row_weights), None
+        if self.entities is not None or other.entities is not None:
+            entities = np.append(self.row_entities, other.row_entities + self.row_entities.max() + 1)
+        return replace(self, codes=codes, labels=labels, weights=weights, entities=entities)
+
+    def recounted(self, times: Array | None = None) -> "TrainingSet":
+        """With features that count these rows, each so many times."""
+        features = tuple(
+            replace(feature, counts=tuple(np.bincount(codes, times, feature.n_codes).astype(int).tolist()))
+            for feature, codes in zip(self.features, self.codes, strict=True)
+        )
+        return replace(self, features=features)
 
     def take(self, rows: Array) -> "TrainingSet":
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, codes=self.codes.take(rows, axis=1), labels=self.labels[rows], weights=weights)
+        weights, entities = (None if own is None else own[rows] for own in (self.weights, self.entities))
+        codes = self.codes.take(rows, axis=1)
+        return replace(self, codes=codes, labels=self.labels[rows], weights=weights, entities=entities)

@@ -13,6 +13,7 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
+from pilzwald.data.training_set import TrainingSet
 from pilzwald.model.schema import FIRST_CATEGORY, MISSING, Feature
 
 
@@ -22,7 +23,7 @@ class Layout(NamedTuple):
     starts: Array  # [feature + 1]
     categorical: Array  # [feature]
     has_missing: Array  # [feature]
-    middle: Array  # [feature] the code of the median row
+    middle: Array  # [feature] the code of the median row, or of the most average category
     lonely: Array  # [code] whether just one row has it
     directions: Array  # [feature] 1 if the score may only rise with it, -1 if only fall, else 0
 
@@ -36,6 +37,19 @@ class Layout(NamedTuple):
             np.array([count == 1 for feature in features for count in feature.counts], bool),
             np.array([(monotone or {}).get(feature.name, 0) for feature in features], np.int64),
         )
+
+    @classmethod
+    def of_rows(cls, data: TrainingSet, monotone: Mapping[str, int] | None) -> Self:
+        """The most average category is the one whose classes are most like those of all rows."""
+        layout, step = cls.of(data.features, monotone), -(-data.n_rows // 10_000)
+        weights, is_common = data.row_weights[::step], data.labels[::step] == data.prior.argmax()
+        errors = weights * (is_common - np.average(is_common, weights=weights))
+        for place in np.flatnonzero(layout.categorical).tolist():
+            codes, n_codes = data.codes[place, ::step], data.features[place].n_codes
+            masses = np.bincount(codes, weights, n_codes)[FIRST_CATEGORY:] / data.mean_weight + 1e-9
+            gaps = np.bincount(codes, errors, n_codes)[FIRST_CATEGORY:] / data.mean_weight / masses
+            layout.middle[place] = FIRST_CATEGORY + (gaps**2 + 0.25 / masses).argmin() if len(gaps) else MISSING
+        return layout
 
 
 def _middle_code(counts: Sequence[int]) -> int:

@@ -25,8 +25,11 @@ class Shaping(NamedTuple):
 
 
 @kernel
-def best_range(sums: Array, has_missing: bool, direction: int, shaping: Shaping, passes: Array) -> None:
-    """The run of codes with the largest sum. With a `direction`, it reaches the top (1) or the bottom (-1)."""
+def best_range(sums: Array, has_missing: bool, middle: int, direction: int, shaping: Shaping, passes: Array) -> None:
+    """The run of codes with the largest sum. With a `direction`, it reaches the top (1) or the bottom (-1).
+
+    If training had no missing value, one goes with the code of the `middle` row.
+    """
     best, low, high = 0.0, 1, 0
     running, least, least_at = 0.0, 0.0, 1  # `least` is the cheapest prefix to leave out, with its price.
     for code in range(1, len(sums)):
@@ -40,8 +43,7 @@ def best_range(sums: Array, has_missing: bool, direction: int, shaping: Shaping,
             best, low, high = value, first, code
     passes[:] = False
     passes[low : high + 1] = True
-    whole = low == 1 and high == len(sums) - 1
-    passes[MISSING] = sums[MISSING] > 0 if has_missing else whole
+    passes[MISSING] = sums[MISSING] > 0 if has_missing else passes[middle]
 
 
 @kernel
@@ -62,7 +64,7 @@ def best_set(sums: Array, has_missing: bool, direction: int, shaping: Shaping, p
         passes[order[i if negate else len(order) - 1 - i]] = not negate
     if direction and passes[NO if direction > 0 else YES]:
         passes[OTHER:] = True
-    passes[MISSING] = sums[MISSING] > 0 if has_missing else passes[OTHER:].all()
+    passes[MISSING] = sums[MISSING] > 0 if has_missing else passes[OTHER]
 
 
 @kernel
@@ -123,7 +125,9 @@ def shape_box(
             if categorical:
                 best_set(sums, layout.has_missing[feature], direction, shaping, trial[start:stop])
             else:
-                best_range(sums, layout.has_missing[feature], direction, shaping, trial[start:stop])
+                best_range(
+                    sums, layout.has_missing[feature], layout.middle[feature], direction, shaping, trial[start:stop]
+                )
             gain = worth(sums, categorical, shaping.price, trial[start:stop]) - worth(
                 sums, categorical, shaping.price, own
             )

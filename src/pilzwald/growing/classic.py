@@ -9,11 +9,9 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.binning import Layout
 from pilzwald.growing.calibration import calibrate
 from pilzwald.growing.classic_tree import Sides, TreeGrower
-from pilzwald.growing.outcome import Grown, Progress, whole_intercepts
-from pilzwald.growing.sampling import held_share, hold_back
+from pilzwald.growing.outcome import Grown, Progress, measured, whole_intercepts
 from pilzwald.model.forest import scored_classes
 from pilzwald.model.tree import Tree, spore_score
-from pilzwald.scoring.metrics import quality
 from pilzwald.scoring.routing import find_spores, lay_out
 from pilzwald.scoring.scorer import Adder, probabilities
 from pilzwald.settings import Settings
@@ -24,25 +22,35 @@ USUAL_SLOPE = 3.0  # Of log-odds over mean scores; it stands where no row could 
 
 
 def grow_classic(
-    data: TrainingSet, validation: TrainingSet | None, settings: Settings, threads: Threads, progress: Progress
+    data: TrainingSet,
+    folds: list[Array],
+    validation: TrainingSet | None,
+    settings: Settings,
+    threads: Threads,
+    progress: Progress,
 ) -> Grown:
-    share = 0 if validation else held_share(data)
-    held = hold_back(data.labels, share, np.random.default_rng(settings.random_state))
-    growers, done = tree_growers(data, settings), itertools.count(1)
+    done = itertools.count(1)
 
-    def grow(grower: TreeGrower) -> Tree:
-        is_target = data.labels == grower.target
-        root = Sides(*(np.flatnonzero(~held & side).astype(np.uint32) for side in (is_target, ~is_target)))
+    def grow(job: tuple[TreeGrower, Array]) -> Tree:
+        grower, is_target = job[0], data.labels == job[0].target
+        root = Sides(*(np.flatnonzero(~job[1] & side).astype(np.uint32) for side in (is_target, ~is_target)))
         grower.grow(data, [root], threads.stopping)
         progress(next(done))
         tree = grower.tree()
         return with_counts(tree, tree.t, tree.u)
 
-    trees, judges = threads.map(grow, growers), validation or data.take(np.flatnonzero(held))
-    grown = calibrated(trees, judges, data.prior, settings)
-    if not validation:  # They have judged the trees, and may now join the spores.
-        grown = grown._replace(trees=tuple(counted_in(trees, judges, judges.row_weights)))
-    return grown.with_spreads(data.codes)
+    def trees_without(held: Array) -> list[Tree]:
+        return threads.map(grow, [(grower, held) for grower in tree_growers(data, settings)])
+
+    nobody = np.zeros(data.n_rows, bool)
+    if validation or not folds:
+        trees = trees_without(nobody)
+        trials = [(trees, validation)] if validation else []
+    else:
+        trials = [(trees_without(held), data.take(np.flatnonzero(held))) for held in folds]
+        # The rows of a single holdout have judged the trees, and may now join the spores.
+        trees = trees_without(nobody) if folds[1:] else counted_in(*trials[0], trials[0][1].row_weights)
+    return calibrated(trees, trials, data, settings).with_spreads(data.codes)
 
 
 def tree_growers(data: TrainingSet, settings: Settings) -> list[TreeGrower]:
@@ -51,13 +59,18 @@ def tree_growers(data: TrainingSet, settings: Settings) -> list[TreeGrower]:
     return [TreeGrower(target, layout, settings, [settings.random_state, target, number]) for target, number in jobs]
 
 
-def calibrated(trees: list[Tree], judges: TrainingSet, prior: Array, settings: Settings) -> Grown:
-    adder = Adder(trees, scored_classes(len(prior)), range(len(judges.features)))
-    points_a_mean = POINTS_A_SCORE * settings.whole("n_trees")
-    means = adder.totals(judges.codes) / points_a_mean
-    intercepts, slope = calibrate(means, judges.labels, judges.row_weights / judges.mean_weight, prior, USUAL_SLOPE)
-    chances = probabilities(intercepts[:, None] + slope * means)
-    seen = quality(chances, judges.labels, judges.row_weights, prior) if judges.n_rows else None
+def calibrated(
+    trees: list[Tree], trials: list[tuple[list[Tree], TrainingSet]], data: TrainingSet, settings: Settings
+) -> Grown:
+    """Each trial has trees like these, and rows that they did not see."""
+    scored, points_a_mean = scored_classes(data.n_classes), POINTS_A_SCORE * settings.whole("n_trees")
+    parts, features = [rows for _, rows in trials], range(len(data.features))
+    totals = [Adder(own, scored, features).totals(rows.codes) for own, rows in trials]
+    means = np.hstack([np.empty((len(scored), 0)), *totals]) / points_a_mean
+    labels = np.hstack([data.labels[:0], *(rows.labels for rows in parts)])
+    weights = np.hstack([[], *(rows.row_weights / rows.mean_weight for rows in parts)])
+    intercepts, slope = calibrate(means, labels, weights, data.prior, USUAL_SLOPE)
+    seen = measured([probabilities(intercepts[:, None] + slope * means)], parts, data.prior)
     scale = float(f"{slope / points_a_mean:.3g}")
     return Grown(tuple(trees), whole_intercepts(intercepts, scale), scale, seen)
 

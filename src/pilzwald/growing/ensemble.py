@@ -98,7 +98,8 @@ class Ensemble:
         if amendment:
             amendment.apply(table)
         noise = max(cutting.noise, LEAST_NOISE * self.mean_weight)
-        branches, points, residual, factors, self.wrong[score] = take_step(table, noise, self.stepping)
+        stepping = self.stepping._replace(rate=cutting.rate) if cutting.rate else self.stepping
+        branches, points, residual, factors, self.wrong[score] = take_step(table, noise, stepping)
         if self._monotone and (orders := bin_orders(cutting.axes, cutting.of_code, self.layout)):
             shape, masses = cutting.axes[:, 1], table[:, :, CURVATURE].sum(axis=1) + 1e-3 * noise
             of_cell = monotone_points(points[branches].reshape(shape), masses.reshape(shape), orders).ravel()

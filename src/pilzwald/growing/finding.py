@@ -11,11 +11,12 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
 from pilzwald.growing.binning import Layout, bin_features
+from pilzwald.growing.categories import CategorySorter, Orders, has_many
 from pilzwald.growing.cutting import choose_cuts, cuts_to_bins
-from pilzwald.growing.mistakes import Mistakes, draw_sample
+from pilzwald.growing.mistakes import Mistakes, Sample, draw_sample
 from pilzwald.growing.plan import FEWEST_SAMPLED, Limits, Plan
 from pilzwald.growing.search import score_shortlist, search
-from pilzwald.growing.views import MANY_CODES, make_views, read_steps
+from pilzwald.growing.views import make_views, read_steps
 
 MOST_FEATURES = 80  # In a wider table, each search sees the features that do best alone and those used most.
 PROPOSAL_ROWS = 1024
@@ -30,6 +31,7 @@ class Cutting(NamedTuple):
     noise: float
     proposed: bool
     alone: Array  # The gain of each view's best single cut.
+    rate: float | None = None  # In place of the plan's.
 
 
 @kernel
@@ -37,6 +39,7 @@ def find_cutting(
     codes: Array,
     layout: Layout,
     features: Array,
+    orders: Orders,
     mistakes: Mistakes,
     density: float,
     most_rows: int,
@@ -46,7 +49,7 @@ def find_cutting(
 ) -> tuple[Array, Array, float, bool, Array]:
     """The fields of a `Cutting`. A proposal has rows of (place in `features`, last code of the lower side)."""
     sample = draw_sample(mistakes, density, most_rows, seed)
-    views = make_views(codes, layout, features, mistakes, sample, limits, seed)
+    views = make_views(codes, layout, features, orders, sample, limits, seed)
     steps = read_steps(codes, views, sample.rows)
     forced = proposal.copy()
     cuts, gains, alone = choose_cuts(steps, views, sample, limits, forced[:0])
@@ -86,33 +89,45 @@ class Finder:
     """What one class's searches remember from round to round."""
 
     def __init__(
-        self, codes: Array, layout: Layout, plan: Plan, mistakes: Mistakes, wrong: float, mean_weight: float
+        self,
+        codes: Array,
+        layout: Layout,
+        plan: Plan,
+        mistakes: Mistakes,
+        signs: Array | None,
+        wrong: float,
+        mean_weight: float,
     ) -> None:
         self.codes, self.layout, self.plan, self.mistakes = codes, layout, plan, mistakes
         self.wrong = wrong  # The sum of the errors' sizes, as of the last pass.
         self._mean_weight = mean_weight
-        self._costly = layout.categorical & (np.diff(layout.starts) > MANY_CODES)
+        self._costly = has_many(layout)
+        self._sorter = CategorySorter(codes, layout, mistakes, signs, plan.limits.steps)
         self._any_costly = bool(self._costly.any())
         self._everything = np.arange(len(codes))
-        self._features = self._cheap = self._everything
+        self._features, self._cheap = self._everything, self._everything[~self._costly]
         self._uses = np.zeros(len(codes))
         self._proposal = NO_PROPOSAL  # Rows of (feature, code).
         self._costly_in_use = False
-        self._limits = plan.limits
+        self._least_spread = 2.5
 
     def prepare(self, round_: int, stalled: bool, seed: int) -> None:
         """Choose the features and the proposal for this round's searches."""
         if not len(self._proposal) and (stalled or round_ & (round_ - 1) == 0):
             self._proposal = self._propose(seed)
+        only_costly = bool(self._costly.all())
+        if stalled or only_costly:
+            # Until now many categories could have stood in for other columns, which do the same with less noise.
+            self._least_spread = 1.2
+        # Ordering many categories takes a pass over all rows, so they rest while they are of no use.
+        self._costly_in_use |= stalled or round_ % 8 == 0 or only_costly
+        if self._any_costly and self._costly_in_use:
+            noise = self._sample(seed).noise + 1e-30
+            for feature in np.flatnonzero(self._costly).tolist():
+                self._sorter.sort(feature, noise, self._least_spread)
         if len(self.codes) > MOST_FEATURES:
             self._features = self._screen(seed)
-        if round_ == 0 or len(self.codes) > MOST_FEATURES:
             self._cheap = self._features[~self._costly[self._features]]
-        # Ordering many categories takes a pass over all rows, so they rest while they are of no use.
-        self._costly_in_use |= stalled or round_ % 8 == 0 or not len(self._cheap)
-        if stalled or not len(self._cheap):
-            # Until now many categories could have stood in for other columns, which do the same with less noise.
-            self._limits = self._limits._replace(least_spread=1.2)
 
     def find(self, turn: int, seed: int) -> Cutting:
         with_costly = self._costly_in_use and (turn == 0 or not len(self._cheap))
@@ -120,7 +135,7 @@ class Finder:
         if len(proposal):
             features = np.union1d(features, proposal[:, 0])
             proposal = np.column_stack([features.searchsorted(proposal[:, 0]), proposal[:, 1]])
-        return self._find(features, self._limits, proposal, seed)
+        return self._find(features, self.plan.limits, proposal, seed)
 
     def learn(self, found: list[Cutting]) -> None:
         """Take note of a round's tables."""
@@ -138,8 +153,22 @@ class Finder:
         rows = min(self.plan.sample_rows, max(FEWEST_SAMPLED, 4 * self.wrong / self._mean_weight))
         density, most = rows / self.wrong, 2 * self.plan.sample_rows + 100
         return Cutting(
-            *find_cutting(self.codes, self.layout, features, self.mistakes, density, most, limits, proposal, seed)
+            *find_cutting(
+                self.codes,
+                self.layout,
+                features,
+                self._sorter.orders,
+                self.mistakes,
+                density,
+                most,
+                limits,
+                proposal,
+                seed,
+            )
         )
+
+    def _sample(self, seed: int) -> Sample:
+        return draw_sample(self.mistakes, PROPOSAL_ROWS / self.wrong, 2 * PROPOSAL_ROWS, seed + 1)
 
     def _screen(self, seed: int) -> Array:
         one_cut = self.plan.limits._replace(cells=2)
@@ -152,20 +181,22 @@ class Finder:
     def _propose(self, seed: int) -> Array:
         """Rows drawn in proportion to their errors count as unweighted, which is what the classic search takes."""
         n_dims = min(3, self.plan.limits.n_dims)
-        if n_dims < 2 or len(self.codes) < 2:
+        # A cut that is forced pays no price, and on many categories it would gain by chance, round after round.
+        features = self._everything[~self._costly]
+        if n_dims < 2 or len(features) < 2:
             return NO_PROPOSAL
-        sample = draw_sample(self.mistakes, PROPOSAL_ROWS / self.wrong, 2 * PROPOSAL_ROWS, seed + 1)
+        sample = self._sample(seed)
         rows = sample.rows[np.argsort(sample.rows * np.uint32(0x9E3779B1))]  # Shuffled, since it is used in halves.
         is_target = self.mistakes.is_target[rows] == 1
         targets, others = rows[is_target], rows[~is_target]
         if min(len(targets), len(others)) < 10:
             return NO_PROPOSAL
         totals = (len(targets) + 1) // 2, (len(others) + 1) // 2
-        of_code, bits = bin_features(self.codes, self.layout, self._everything, targets, others, 2)
+        of_code, bits = bin_features(self.codes, self.layout, features, targets, others, 2)
         shortlist = search(bits, 3, n_dims, self.plan.calcs_per_dim, *totals)
         best = shortlist[score_shortlist(bits, 3, shortlist, *totals).argmax()]
         cuts = []
-        for feature in best[best >= 0].tolist():
+        for feature in features[best[best >= 0]].tolist():
             bins = of_code[self.layout.starts[feature] + 1 : self.layout.starts[feature + 1]]
             cuts.append((feature, int(bins.argmax())))
         return np.array(cuts, np.int64) if len(cuts) > 1 else NO_PROPOSAL

@@ -1,15 +1,17 @@
 """What a method hands back, and how it tells of its progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pilzwald.arrays import Array
+from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.calibration import prior_intercepts
 from pilzwald.model.forest import Quality, Spread, scored_classes
 from pilzwald.model.tree import Tree
-from pilzwald.scoring.scorer import Adder
+from pilzwald.scoring.metrics import quality
+from pilzwald.scoring.scorer import Adder, probabilities
 
 Progress = Callable[[int], None]  # Called with the trees grown so far.
 
@@ -28,6 +30,11 @@ class Grown(NamedTuple):
     scale: float
     quality: Quality | None
     spreads: tuple[Spread, ...] = ()
+    cap: str | None = None  # The limit that ended training, if the holdout did not.
+
+    def probabilities(self, codes: Array) -> Array:
+        """[row, class]"""
+        return probabilities(self.points(codes) * self.scale)
 
     def points(self, codes: Array) -> Array:
         """[score, row], with the intercepts."""
@@ -36,6 +43,16 @@ class Grown(NamedTuple):
 
     def with_spreads(self, codes: Array) -> "Grown":
         return self._replace(spreads=spreads_of(self.points(codes[:, spread_rows(codes.shape[1])].copy())))
+
+
+def measured(chances: Sequence[Array], parts: Sequence[TrainingSet], prior: Array) -> Quality | None:
+    """Of the probabilities `chances[part][row, class]`, for some parts of one table."""
+    if not parts:
+        return None
+    labels, weights = (np.concatenate(own) for own in zip(*((p.labels, p.row_weights) for p in parts), strict=True))
+    known = [part.entities for part in parts if part.entities is not None]
+    entities = np.concatenate(known) if known else np.arange(len(labels))
+    return quality(np.concatenate(chances), labels, weights, entities, prior)
 
 
 def spread_rows(n_rows: int) -> slice:

@@ -42,7 +42,6 @@ class Limits(NamedTuple):
     cell_price: float  # What a cut must gain for each cell that it splits.
     cut_price: float  # And once more for the choice among very many features, of which some gain by chance.
     category_price: float  # What a cut on categories must gain for each of them.
-    least_spread: float  # How much more than by chance many categories must differ before they may be cut.
 
 
 class Stepping(NamedTuple):
@@ -70,8 +69,9 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
     effort, n_rows = EFFORTS[settings.whole("effort")], data.n_rows
     # What a tree can learn is limited by the smaller side, so a table with a rare class counts as a small one.
     telling_rows = min(n_rows, 4 * int(np.sort(np.bincount(data.labels, minlength=2))[-2]) + 1)
+    repeats = data.design_effect  # So does one whose entities repeat.
     # More rows bear larger tables and longer steps: 0 up to 2,000 rows, and 1 from 200,000.
-    size = min(1.0, max(0.0, math.log10(telling_rows / 2000) / 2)) ** 2
+    size = min(1.0, max(0.0, math.log10(telling_rows / repeats / 2000) / 2)) ** 2
     sample_rows = max(FEWEST_SAMPLED, int(min(0.4 * n_rows, 80 * math.sqrt(n_rows), 60_000) * effort.sample))
     if settings.max_eval_fit:
         sample_rows = min(sample_rows, 2 * settings.max_eval_fit)
@@ -85,13 +85,12 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
             damping=2.0,
             cell_price=0.2,
             cut_price=4 * math.log(max(1, len(data.features) / 60)),
-            category_price=0.4,
-            least_spread=2.5,
+            category_price=0.4 * repeats,
         ),
         Stepping(
             rate=(0.17 + 0.2 * size) * effort.rate,
             scale=effort.scale,
-            damping=1.5,
+            damping=1.5 * repeats,
             merge_below=0.5 if settings.spore_diff is None else settings.spore_diff,
             by_diff=settings.spore_diff is not None,
         ),

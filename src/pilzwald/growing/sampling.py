@@ -4,7 +4,6 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
-from pilzwald.data.training_set import TrainingSet
 
 
 @kernel
@@ -44,20 +43,3 @@ def sample_side(rows: Array, weights: Array, most: int, n_rep: int, seed: int) -
                 rows[i], rows[other] = rows[other], rows[i]
                 drawn[rep, i] = rows[i]
     return drawn
-
-
-def held_share(data: TrainingSet) -> float:
-    """An eighth of the rows; more of a tiny table, and less where that leaves plenty of each class."""
-    if data.n_rows < 40:  # So few would judge by chance.
-        return 0
-    plenty = max(25_000, 1000 / data.prior.min()) / data.n_rows
-    return min(plenty, max(0.125, min(0.25, 150 / data.n_rows)))
-
-
-def hold_back(labels: Array, share: float, rng: np.random.Generator) -> Array:
-    """Marks about `share` of each class's rows. A class with very few rows keeps them all."""
-    held = np.zeros(len(labels), bool)
-    for label in np.flatnonzero(np.bincount(labels)):
-        rows = np.flatnonzero(labels == label)
-        held[rng.choice(rows, int(len(rows) * share + 0.3), replace=False, shuffle=False)] = True
-    return held

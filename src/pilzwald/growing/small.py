@@ -14,53 +14,60 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.binning import Layout
 from pilzwald.growing.boxes import MOST_CONDITIONS, Shaping
 from pilzwald.growing.calibration import prior_intercepts
-from pilzwald.growing.outcome import Grown, Progress, prior_only, whole_intercepts
+from pilzwald.growing.outcome import Grown, Progress, measured, prior_only, whole_intercepts
 from pilzwald.growing.rule_set import Lesson, Rule, RuleSet
-from pilzwald.growing.sampling import held_share, hold_back
 from pilzwald.model.forest import scored_classes
 from pilzwald.model.schema import MISSING
 from pilzwald.model.tree import Bins, Node, Tree, numbered
-from pilzwald.scoring.metrics import quality
 from pilzwald.scoring.routing import find_cells, lay_out
-from pilzwald.scoring.scorer import probabilities
 from pilzwald.settings import Settings
 
 SCALE = 0.01
 LESSON_ROWS = 20_000
 FILLED_ROWS = 12_000  # A smaller table is filled up with shaken copies.
 MOST_COPIES = 7
+TRIES, FEW_TRIES = 16, 3  # Rounds of the search that may bring no new rule.
 
 
 def grow_small(
     data: TrainingSet,
+    folds: list[Array],
     validation: TrainingSet | None,
     settings: Settings,
     teach: Callable[[TrainingSet], Grown],
     progress: Progress,
 ) -> Grown:
     rng = np.random.default_rng(settings.random_state)
-    held = hold_back(data.labels, 0 if validation else held_share(data), rng)
-    learners = data.take(np.flatnonzero(~held)) if held.any() else data
-    judges = validation or data.take(np.flatnonzero(held))
     layout = Layout.of(data.features, settings.monotone)
     budget = settings.whole("max_rules")
     # The fewer the rules, the more each is read, so the more a condition must earn.
     shaping = Shaping(min(MOST_CONDITIONS, settings.whole("n_dims")), settings.whole("n_cat") > 2, 2 / min(budget, 64))
+
+    def search(rows: TrainingSet, tries: int = TRIES, filled_rows: int = FILLED_ROWS) -> RuleSet:
+        lesson = _lesson(rows, teach(rows), rng, filled_rows)
+        return _search(RuleSet(lesson, layout, shaping, [], prior_intercepts(data.prior)), budget, rng, progress, tries)
+
     with threadpool_limits(1, "blas"):  # Its sums depend on its threads.
-        rules = RuleSet(_lesson(learners, teach(learners), rng), layout, shaping, [], prior_intercepts(data.prior))
-        rules = _search(rules, budget, rng, progress)
-        grown = _as_trees(rules, data)
-        chances = probabilities(grown.points(judges.codes) * grown.scale)
-        seen = quality(chances, judges.labels, judges.row_weights, data.prior) if judges.n_rows else None
-        if held.any():  # They have judged the rules, and may now help to shape them.
-            rules = rules.moved_to(_lesson(data, teach(data), rng))
-            grown = _as_trees(_search(rules, budget, rng, progress, tries=3), data)
+        if validation or not folds:
+            rules = search(data)
+            trials = [(rules, validation)] if validation else []
+        else:
+            effort = (FEW_TRIES, FILLED_ROWS // 3) if folds[1:] else ()  # Folds only measure, and must be quick.
+            splits = ((data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))) for held in folds)
+            trials = [(search(learnt, *effort), held) for learnt, held in splits]
+            if folds[1:]:
+                rules = search(data)
+            else:  # The held-back rows have judged the rules, and may now help to shape them.
+                lesson = _lesson(data, teach(data), rng, FILLED_ROWS)
+                rules = _search(trials[0][0].moved_to(lesson), budget, rng, progress, FEW_TRIES)
+        chances = [_as_trees(own, held).probabilities(held.codes) for own, held in trials]
+        grown, seen = _as_trees(rules, data), measured(chances, [held for _, held in trials], data.prior)
     if not grown.trees:
         return prior_only(data.prior, seen)
     return grown._replace(quality=seen).with_spreads(data.codes)
 
 
-def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Progress, tries: int = 16) -> RuleSet:
+def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Progress, tries: int) -> RuleSet:
     """Add many candidates, prune to a size that grows towards the budget, and keep the result if it is better."""
     best.fit()
     size, least = len(best.rules), best.loss()
@@ -82,7 +89,7 @@ def _search(best: RuleSet, budget: int, rng: np.random.Generator, progress: Prog
     return best
 
 
-def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator) -> Lesson:
+def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator, filled_rows: int) -> Lesson:
     """A large table is sampled, with more of its rare classes, and weights that undo that."""
     each_class = np.minimum(
         1, LESSON_ROWS / data.n_classes / np.bincount(data.labels, minlength=data.n_classes).clip(1)
@@ -91,11 +98,11 @@ def _lesson(data: TrainingSet, teacher: Grown, rng: np.random.Generator) -> Less
     rows = np.flatnonzero(rng.random(data.n_rows) < chance)
     weights = data.row_weights
     codes, weights = data.codes.take(rows, axis=1), weights[rows] / data.mean_weight / chance[rows]
-    copies = min(MOST_COPIES, FILLED_ROWS // len(rows) - 1)
+    copies = min(MOST_COPIES, filled_rows // len(rows) - 1)
     if copies > 0:
         codes = np.hstack([codes, *(_shaken(codes, data, rng) for _ in range(copies))])
         weights = np.tile(weights / (copies + 1), copies + 1)
-    chances = probabilities(teacher.points(codes) * teacher.scale).T[-len(teacher.intercepts) :]
+    chances = teacher.probabilities(codes).T[-len(teacher.intercepts) :]
     return Lesson(codes, np.ascontiguousarray(chances), weights)
 
 

@@ -2,37 +2,48 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.training_set import TrainingSet
+from pilzwald.growing.categories import MANY_CODES
 from pilzwald.growing.finding import Cutting
+from pilzwald.growing.outcome import measured
 from pilzwald.growing.plan import Plan
 from pilzwald.model.forest import Quality
 from pilzwald.model.schema import Feature
-from pilzwald.scoring.metrics import quality
 
 MOST_TREES = 5000
 UNJUDGED_TREES = 20  # For a table so small that no row can be held back.
+TINY_ROWS, TINY_TREES = 300, 8  # So few rows may by chance speak against any tree at all, so they get these.
 
 
 class Judge:
-    """Follows the held-back rows' log loss. Trees are counted for one class."""
+    """Follows the log loss of the held-back rows, under the `odds` of their folds. Trees are counted for one class."""
 
-    def __init__(self, data: TrainingSet, held: Array, odds: Array, plan: Plan, exact: int | None, trees: int) -> None:
-        self._held, self._odds, self._price = held, odds, plan.price
+    def __init__(
+        self, data: TrainingSet, folds: list[Array], odds: list[Array], plan: Plan, exact: int | None, trees: int
+    ) -> None:
+        self._folds, self._odds, self._price = [np.flatnonzero(held) for held in folds], odds, plan.price
         self._half_patience = 4 * math.ceil(0.4 / plan.stepping.rate)  # Whole rounds.
-        self._labels = data.labels[held]
-        self._weights = np.ones(len(held)) if data.weights is None else data.weights[held]
-        self._shares = self._weights / self._weights.sum()
-        self._own = self._labels.astype(np.intp) * len(held) + np.arange(len(held))
+        held = np.concatenate([np.empty(0, np.intp), *self._folds])
+        self._held = replace(data, codes=data.codes[:0]).take(held)
+        self._shares = self._held.row_weights / self._held.row_weights.sum()
+        self._own = self._held.labels.astype(np.intp) * len(held) + np.arange(len(held))
         self.exact = exact or (None if len(held) else UNJUDGED_TREES)
+        self._fewest = TINY_TREES if data.n_rows < TINY_ROWS else 0
         self.trees = self.best_trees = trees
         self._since = 0
         self.stalled = False  # True for one round, shortly before giving up.
         self._best_odds, self._best_loss = self._look()
         self._first_loss = self._best_loss
+
+    @property
+    def improving(self) -> bool:
+        """Whether more trees might still lower the loss."""
+        return not self.exact and self.trees < self.best_trees + self._patience
 
     @property
     def trees_left(self) -> int:
@@ -55,27 +66,30 @@ class Judge:
         # A share of the first loss joins the price, or a model that is all but perfect would grow for ever.
         price = self._price * loss + 2e-6 * self._first_loss
         self._since += new_trees
-        if loss + price * self._since < self._best_loss:
+        if loss + price * self._since < self._best_loss or self.trees <= self._fewest:
             self._since, self._best_loss = 0, loss
         if self.exact or not self._since:
             self.best_trees, self._best_odds = self.trees, odds
         self.stalled = self._since == self._half_patience
 
     def quality(self, prior: Array) -> Quality | None:
-        if not len(self._held):
-            return None
         odds = self._best_odds.astype(float)
-        return quality((odds / odds.sum(axis=0)).T, self._labels, self._weights, prior)
+        return measured([(odds / odds.sum(axis=0)).T], [self._held] if self._folds else [], prior)
 
     def _look(self) -> tuple[Array, float]:
-        odds = self._odds.take(self._held, axis=1)
+        parts = [odds.take(held, axis=1) for odds, held in zip(self._odds, self._folds, strict=False)]
+        odds = np.concatenate(parts or [self._odds[0][:, :0]], axis=1)
         if len(odds) == 1:
             odds = np.concatenate([np.ones_like(odds), odds])
         return odds, float((np.log(odds.sum(axis=0) / odds.take(self._own)) * self._shares).sum())
 
 
 class SizeMeter:
-    """An estimate of the bytes of SQL that some tables take, a little on the high side."""
+    """An estimate of the bytes of SQL that some tables take, a little on the high side.
+
+    Long lists of categories are not counted. Fewer trees could not make up for them, and how the names are spelt
+    must not decide how much is learnt.
+    """
 
     def __init__(self, features: Sequence[Feature]) -> None:
         self.bytes = 0
@@ -90,8 +104,8 @@ class SizeMeter:
         self.bytes += 3 * math.prod(size for _, size, _, _ in axes)
         for number, size, _, _ in axes:
             feature = self._features[number]
-            self.bytes += 24 * (size - 1) + len(feature.categories) // 2
+            names = feature.categories if feature.n_codes <= MANY_CODES else ()
+            self.bytes += 24 * (size - 1) + min(len(feature.categories), 1000) // 2
             if number not in self._read:
                 self._read.add(number)
-                # Fewer trees cannot make up for a list of categories that is too long by itself.
-                self.bytes += min(100_000, 100 + sum(len(str(name)) + 6 for name in feature.categories))
+                self.bytes += 100 + 16 * len(names)

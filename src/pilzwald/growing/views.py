@@ -11,12 +11,11 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel, summing_kernel
 from pilzwald.growing.binning import Layout, rising_order
-from pilzwald.growing.mistakes import CURVATURE, MISTAKE, Mistakes, Sample, tally
+from pilzwald.growing.categories import MANY_CODES, Orders
+from pilzwald.growing.mistakes import Sample
 from pilzwald.growing.plan import Limits
 from pilzwald.growing.sampling import uniform
 from pilzwald.model.schema import MISSING
-
-MANY_CODES = 66  # A sample has too few rows of each category to order more than this.
 
 
 class Views(NamedTuple):
@@ -39,24 +38,21 @@ def sample_noise(sample: Sample) -> float:
 
 
 @kernel
-def order_categories(sums: Array, lonely: Array, noise: float, limits: Limits, steps: Array) -> float:
+def order_categories(sums: Array, lonely: Array, middle: int, noise: float, limits: Limits, steps: Array) -> float:
     """Fill `steps` from each code's error and curvature. Returns the price of cutting in that order."""
     leans = np.empty(len(steps))
-    seen, spread, chance = 0, 0.0, 0.0
+    seen, lonely_lean, n_lonely = 0, 0.0, 0
     for code in range(len(steps)):
         leans[code] = sums[code, 0] / (sums[code, 1] + 5 * noise)
         if sums[code, 1] > 0:
             seen += 1
-            spread += sums[code, 0] ** 2 / (sums[code, 1] + noise)
-            chance += noise * sums[code, 1] / (sums[code, 1] + noise)
-    # A category without rows is most like those that came just once; if those are few, like the average row.
-    lonely_lean, n_lonely = 0.0, 0
+            if lonely[code]:
+                lonely_lean, n_lonely = lonely_lean + leans[code], n_lonely + 1
+    # A category without rows is most like those that came just once; if those are few, like the most average one.
+    typical = leans[middle]
     for code in range(len(steps)):
-        if lonely[code] and sums[code, 1] > 0:
-            lonely_lean, n_lonely = lonely_lean + leans[code], n_lonely + 1
-    for code in range(len(steps)):
-        if sums[code, 1] == 0 and n_lonely >= 5:
-            leans[code] = lonely_lean / n_lonely
+        if sums[code, 1] == 0:
+            leans[code] = lonely_lean / n_lonely if n_lonely >= 5 else typical
     order = rising_order(leans)
     step = 0
     for place in range(len(steps)):
@@ -64,10 +60,7 @@ def order_categories(sums: Array, lonely: Array, noise: float, limits: Limits, s
         if place and leans[order[place]] != leans[order[place - 1]]:
             step = place * min(len(steps), limits.steps) // len(steps)
         steps[order[place]] = step
-    if len(steps) <= MANY_CODES:
-        return limits.category_price * max(seen - 2, 0) * noise
-    # The rows that order many categories also set the points, so the order must be clearly more than chance.
-    return 0.6 * chance if spread > limits.least_spread * chance else np.inf
+    return limits.category_price * max(seen - 2, 0) * noise
 
 
 @kernel
@@ -95,7 +88,7 @@ def order_values(steps: Array, n_steps: int, shift: float, missing_last: bool) -
 
 @kernel
 def make_views(
-    codes: Array, layout: Layout, features: Array, mistakes: Mistakes, sample: Sample, limits: Limits, seed: int
+    codes: Array, layout: Layout, features: Array, orders: Orders, sample: Sample, limits: Limits, seed: int
 ) -> Views:
     """Views of `features`, in their order; the second views of those with missing values come last."""
     own = np.empty(2 * len(features), np.int64)
@@ -118,17 +111,16 @@ def make_views(
             if not layout.has_missing[feature]:
                 steps[MISSING] = steps[layout.middle[feature]]
             continue
-        sums = np.zeros((len(steps), 2))
+        first = layout.starts[feature]
         if len(steps) > MANY_CODES:
-            table = tally(mistakes, column, len(steps), 0)
+            views.prices[view] = orders.prices[feature]
             for code in range(len(steps)):
-                sums[code, 0] = table[code, 1, MISTAKE] - table[code, 0, MISTAKE]
-                sums[code, 1] = table[code, 1, CURVATURE] + table[code, 0, CURVATURE]
-        else:
-            add_by_code(column, sample.rows, sample.errors, sample.curvatures, sums)
-        own_noise = sample.noise if len(steps) > MANY_CODES else noise
+                steps[code] = orders.steps[first + code]
+            continue
+        sums = np.zeros((len(steps), 2))
+        add_by_code(column, sample.rows, sample.errors, sample.curvatures, sums)
         views.prices[view] = order_categories(
-            sums, layout.lonely[layout.starts[feature] :], own_noise + 1e-30, limits, steps
+            sums, layout.lonely[first:], layout.middle[feature], noise + 1e-30, limits, steps
         )
         if layout.directions[feature] and steps[-1] < steps[-2]:  # A flag, with yes before no.
             views.directions[view] *= -1

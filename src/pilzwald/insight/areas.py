@@ -6,8 +6,8 @@ import numpy as np
 
 from pilzwald.data.labels import NO_LABEL
 from pilzwald.insight.totals import Groups, Totals
-from pilzwald.scoring.metrics import Area, area, levels_of
-from pilzwald.scoring.scorer import probabilities
+from pilzwald.scoring.metrics import Area, area, auc_interval, levels_of
+from pilzwald.scoring.scorer import class_probabilities
 from pilzwald.sql.judging import OWN
 
 
@@ -28,12 +28,12 @@ def areas(totals: Totals) -> tuple[list[float | None], float | None, tuple[float
     # Without the groups, it is not known how the classes' errors go together. Their mean is the most that it can be.
     error = _joint_error(totals, totals.groups, found) if totals.groups and errors[1:] else float(np.mean(errors))
     mean = sum(one.value for one in found.values()) / len(found)
-    return each, mean, _interval(mean, error)
+    return each, mean, auc_interval(mean, error)
 
 
 def _joint_error(totals: Totals, groups: Groups, found: dict[int, Area]) -> float:
     known = groups.labels != NO_LABEL
-    chances, labels = probabilities(groups.points * totals.forest.scale)[known], groups.labels[known]
+    chances, labels = class_probabilities(totals.forest, groups.points)[known], groups.labels[known]
     influence = sum(
         one.influence[(labels == target).astype(np.intp), levels_of(chances[:, target])]
         for target, one in found.items()
@@ -41,11 +41,3 @@ def _joint_error(totals: Totals, groups: Groups, found: dict[int, Area]) -> floa
     _, weight, squares = groups.amounts[:, known]
     repeats = weight if totals.census.whole_weights else squares * totals.unit**2
     return math.sqrt(repeats @ influence**2) / len(found)
-
-
-def _interval(value: float, error: float) -> tuple[float, float] | None:
-    """DeLong's 95% interval, on the scale of log-odds so that it stays within 0 and 1. None if nothing varies."""
-    if error < 1e-12 or not 0 < value < 1:
-        return None
-    factor = math.exp(min(1.959964 * error / (value * (1 - value)), 700))
-    return value / (value + (1 - value) * factor), value / (value + (1 - value) / factor)

@@ -26,7 +26,11 @@ class Explainer:
         """The words and the score of each reason, then the points, the base, and each used feature's part."""
         classes = explained_classes(self._forest, points)
         if len(points) == 1:
-            own, signs, parts = np.zeros_like(classes), 2 * classes - 1, self._contributors[0].contributions(codes)
+            own, signs, parts = (
+                np.zeros_like(classes),
+                (2 * classes - 1) * self._forest.sign,
+                self._contributors[0].contributions(codes),
+            )
         else:
             own, signs, parts = classes, np.ones_like(classes), np.empty(codes.shape, np.int32)
             for score in np.unique(classes):
@@ -39,8 +43,8 @@ class Explainer:
 
 def explained_classes(forest: Forest, points: Array) -> Array:
     """The class that a row is flagged for, or else the predicted one."""
-    best = best_classes(points)
-    return np.where(flags(points, forest.cutoff), forest.cutoff.target, best) if forest.cutoff else best
+    best = best_classes(forest, points)
+    return np.where(flags(forest, points), forest.cutoff.target, best) if forest.cutoff else best
 
 
 class _Wording:

@@ -63,7 +63,7 @@ class JudgedHere:
         found: dict[tuple[bool, int], Example] = {}
         for table, start, codes, points, labels, _ in self._batches("Finding examples", keep):
             for own, lead in set(wanted) - found.keys():
-                fits = (labels != NO_LABEL) & ((labels == target) == own) & (leads(points, target) == lead)
+                fits = (labels != NO_LABEL) & ((labels == target) == own) & (leads(self.forest, points, target) == lead)
                 for row in np.flatnonzero(fits)[:1].tolist():
                     kept = [table.column(name).values[row].as_py() for name in keep]
                     found[own, lead] = Example(kept, start + row, int(labels[row]), codes[:, row].copy())

@@ -2,8 +2,10 @@
 
 import shlex
 
-from pilzwald.insight.words import text_words
-from pilzwald.model.forest import Forest, label_text
+from pilzwald.insight.classes import class_words
+from pilzwald.insight.words import text_words, value_words
+from pilzwald.model.forest import NAMED_ID, NAMED_TIME, Forest, Quality, Summary
+from pilzwald.model.schema import Feature
 
 MOST_LISTED = 20
 
@@ -21,13 +23,18 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
     summary = forest.summary
     used, target = sum(summary.class_rows), text_words(forest.target)
     read = used + summary.rows_without_label + summary.rows_without_weight
+    read += summary.holdout.shared_rows if summary.holdout else 0
+    aim = aim_name = f"{target}, one of {len(forest.classes)} classes"
     if len(forest.classes) == 2:
-        whole = "the weight" if summary.class_weights else "rows"
-        share = f"{summary.class_totals[1] / sum(summary.class_totals):.1%} of {whole}"
-        aim = f"{target} = {text_words(label_text(forest.classes[1]))} ({share})"
-    else:
-        aim = f"{target}, one of {len(forest.classes)} classes"
+        positive, whole = forest.scored_classes[0], "the weight" if summary.class_weights else "rows"
+        aim_name = class_words(forest.target, forest.classes[positive])
+        aim = f"{aim_name} ({summary.class_totals[positive] / sum(summary.class_totals):.1%} of {whole})"
     lines = [f"Read {read:,} rows. Predicting {aim}."]
+    if len(forest.classes) > 2 and all(type(label) in (int, float) for label in forest.classes):
+        lines.append(
+            f"The target's numbers were taken for {len(forest.classes)} classes, in no order. For the expected number, "
+            "add up each class times its probability; for a yes or no, train on a test such as target > 0."
+        )
     if summary.passes:
         lines.append(f"They did not fit in memory, so the engine sampled and counted them in {summary.passes} passes.")
     kinds: dict[str, list[str]] = {}
@@ -45,9 +52,59 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
     width = max(map(len, summary.left_out), default=0)
     lines += [f"Left out     {text_words(name):<{width}}  {reason}" for name, reason in summary.left_out.items()]
     lines += [f"Likely leak  {leak_words(name, share)}" for name, share in summary.leaks.items()]
-    size = f"{_counted(n_rules, 'rule')} in {_counted(len(forest.trees), 'tree')}."
-    if (seen := summary.quality) is None:
-        return [*lines, f"{size} No rows were held back to judge it."]
-    auc = "" if seen.auc is None else f"AUC {seen.auc:.3f}, "
-    loss = f"log loss {seen.log_loss:.3f} (guessing: {seen.guessing_log_loss:.3f})"
-    return [*lines, f"{size} On {seen.rows:,} rows it did not see: {auc}{loss}."]
+    for name, direction in summary.contradicted.items():
+        trend = f"{aim_name} gets {'more' if direction > 0 else 'less'} likely as it rises"
+        lines.append(f"Monotone     {text_words(name)}  goes against the data, in which {trend}")
+    lines += _holdout_lines(summary)
+    lines.append(f"{_counted(n_rules, 'rule')} in {_counted(len(forest.trees), 'tree')}.")
+    if summary.cap:
+        lines.append(f"Training was still improving when it reached {summary.cap}.")
+    if summary.fingerprint != forest.fingerprint:
+        return [*lines, "The model was edited after training, so the figures of training no longer hold."]
+    return [*lines, *_quality_lines(summary)]
+
+
+def _holdout_lines(summary: Summary) -> list[str]:
+    held, latest, lines = summary.holdout, summary.backtest, []
+    if held and held.shared_rows:
+        lines.append(f"Left out     {_counted(held.shared_rows, 'row')} that the validation rows hold too")
+    if held and held.folds and summary.quality:
+        how = f"by {_plain(held.by)}: {_plain(held.why)}" if held.by else "random rows: no entity is known to repeat"
+        lines.append(f"Held back    {how}{' (--id or --no-id overrules this)' * (held.why != NAMED_ID)}")
+    if latest and latest.why != NAMED_TIME:
+        lines.append(
+            f"Time         {text_words(latest.column)}: {_plain(latest.why)} (--time or --no-time overrules this)"
+        )
+    return lines
+
+
+def _quality_lines(summary: Summary) -> list[str]:
+    held, latest = summary.holdout, summary.backtest
+    if summary.quality is None:
+        lines = ["No rows were held back to judge it."]
+    else:
+        folds = held.folds if held else 1
+        title = "Validation" if not folds else "Holdout" if folds == 1 else f"Cross-validation, {folds} folds"
+        by = f", by {_plain(held.by)}" if held and held.by else ""
+        lines = [f"{title} ({summary.quality.rows:,} rows{by}): {_figures(summary.quality)}."]
+    if latest:
+        first, last = (
+            value_words(Feature(latest.column, latest.kind), own) for own in (latest.first_latest, latest.last_earlier)
+        )
+        rows = f"{latest.quality.rows:,} rows from {first} on, learnt from those up to {last}"
+        lines.append(f"Latest dates ({rows}): {_figures(latest.quality)}.")
+    return lines
+
+
+def _figures(seen: Quality) -> str:
+    auc, loss = (
+        f"95% interval {own[0]:.3f} to {own[1]:.3f}" if own else ""
+        for own in (seen.auc_interval, seen.log_loss_interval)
+    )
+    first = "" if seen.auc is None else f"AUC {seen.auc:.3f}{f' ({auc})' * bool(auc)}, "
+    return f"{first}log loss {seen.log_loss:.3f} ({f'{loss}; ' * bool(loss)}guessing: {seen.guessing_log_loss:.3f})"
+
+
+def _plain(words: str) -> str:
+    """They may hold the names of columns."""
+    return words if words.isprintable() else text_words(words)

@@ -17,7 +17,7 @@ from pilzwald.data.labels import NO_LABEL
 from pilzwald.insight.ranking import Ranking
 from pilzwald.model.forest import Forest
 from pilzwald.scoring.flags import leads
-from pilzwald.scoring.scorer import best_classes, probabilities
+from pilzwald.scoring.scorer import best_classes, class_probabilities
 from pilzwald.sql.judging import BAND_EDGES, BANDS, LEAST_CHANCE, OTHER, OWN, UNLABELLED, levels_per_unit
 
 MOST_POINTS = 500_000  # Rows times classes.
@@ -139,10 +139,10 @@ class Adding:
 
 def _class_sums(forest: Forest, groups: Groups, targets: Iterable[int], exact: bool = True) -> dict[int, ClassSums]:
     points, labels, amounts = groups
-    chances, named, known = probabilities(points * forest.scale), best_classes(points), labels != NO_LABEL
+    chances, named, known = class_probabilities(forest, points), best_classes(forest, points), labels != NO_LABEL
 
     def sums(target: int) -> ClassSums:
-        chance, lead, own = chances[:, target], leads(points, target), labels == target
+        chance, lead, own = chances[:, target], leads(forest, points, target), labels == target
         sides = np.where(own, OWN, np.where(known, OTHER, UNLABELLED))
         expected = np.vstack([amounts, amounts[1] * chance])
         losses = np.vstack([amounts[:, own], amounts[1, own] * -np.log(np.maximum(chance[own], LEAST_CHANCE))])

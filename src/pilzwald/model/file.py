@@ -17,6 +17,7 @@ from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_MODEL_BYTES
 from pilzwald.model.forest import Cutoff, Forest, Spread
 from pilzwald.model.format import FORMAT_VERSION, BinsRecord, ModelRecord, TreeRecord
+from pilzwald.model.migration import migrated
 from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature, Spelling
 from pilzwald.model.tree import Bins, Node, Tree, numbered
 
@@ -29,6 +30,7 @@ def to_json(forest: Forest) -> bytes:
         "checksum": "",
         "target": forest.target,
         "classes": forest.classes,
+        "positive": forest.positive,
         "columns": forest.columns,
         "settings": forest.settings,
         "summary": dataclasses.asdict(forest.summary),
@@ -64,8 +66,10 @@ def from_json(text: bytes, origin: str) -> Forest:
     _check_size(len(text), origin)
     text = text.removeprefix(codecs.BOM_UTF8)
     try:
-        # Read twice, so that a large file is in memory in one form at a time.
-        due = checksum(_document(text, origin))
+        document = _document(text, origin)
+        due, is_old = checksum(document), document.get("version") != FORMAT_VERSION
+        text = msgspec.json.encode(migrated(document)) if is_old else text
+        del document  # It is read twice, so that a large file is in memory in one form at a time.
         record = msgspec.json.decode(text, type=ModelRecord)
     except msgspec.ValidationError as error:
         # The message may quote the file.
@@ -76,7 +80,14 @@ def from_json(text: bytes, origin: str) -> Forest:
         raise PilzwaldError(f"{origin} is not a model file: its JSON is nested too deeply.") from None
     if record.checksum != due:
         raise PilzwaldError(f"{origin} was edited or damaged after it was saved: its checksum is wrong.")
-    return _forest(record)
+    forest = _forest(record)
+    if is_old:
+        return forest.described_by(forest.summary)
+    if forest.summary.fingerprint == forest.fingerprint:
+        return forest
+    # Someone has changed the points, and made the checksum fit. What was measured is of another model.
+    summary = dataclasses.replace(forest.summary, quality=None, backtest=None, cap=None, contradicted={})
+    return dataclasses.replace(forest, summary=summary, spreads=())
 
 
 def _check_size(size: int, origin: str) -> None:
@@ -163,6 +174,7 @@ def _forest(record: ModelRecord) -> Forest:
         summary=record.summary,
         spreads=tuple(Spread(tuple(item.edges), tuple(item.counts)) for item in record.spreads),
         cutoff=Cutoff(*msgspec.structs.astuple(record.cutoff)) if record.cutoff else None,
+        positive=record.positive,
     )
 
 

@@ -24,7 +24,7 @@ from pilzwald.limits import (
 from pilzwald.model.forest import Summary, scored_classes
 from pilzwald.model.schema import FLAG_SPELLINGS, Category, Kind, Label, Spelling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -161,7 +161,7 @@ class ModelRecord(_Record):
     """A pilzwald model."""
 
     format: Literal["pilzwald"]
-    version: Literal[1]
+    version: Literal[2]
     checksum: str
     target: str
     classes: Annotated[list[Label], Meta(min_length=2, max_length=MAX_CLASSES)]
@@ -175,6 +175,7 @@ class ModelRecord(_Record):
     trees: list[TreeRecord]
     spreads: list[SpreadRecord] = []
     cutoff: CutoffRecord | None = None
+    positive: Index | None = None
 
     def __post_init__(self) -> None:
         self._check_classes()
@@ -188,11 +189,15 @@ class ModelRecord(_Record):
         whole = [label for label in self.classes if isinstance(label, int)]
         _require(all(-(2**63) <= label < 2**63 for label in whole), "a class that does not fit 64 bits")
         _require(not self.cutoff or self.cutoff.target < len(self.classes), "a cut-off for a class that does not exist")
+        _require((self.positive or 0) < len(self.classes), "a positive class that does not exist")
+        _require(self.positive is not None or len(self.classes) > 2, "two classes, and neither is positive")
 
     def _check_summary(self) -> None:
         rows, totals = self.summary.class_rows, self.summary.class_totals
         _require(len(rows) == len(self.classes) and all(0 < n < 2**53 for n in rows), "classes lack their counts")
         _require(len(totals) == len(rows) and all(0 < total < 1e100 for total in totals), "classes lack their weights")
+        if backtest := self.summary.backtest:
+            _require(max(abs(backtest.last_earlier), abs(backtest.first_latest)) < 2**53, "a time that is no time")
 
     def _check_bins(self) -> None:
         names = [feature.name for feature in self.features]
@@ -206,7 +211,7 @@ class ModelRecord(_Record):
         _require(unpacked <= MAX_MODEL_BYTES, f"bins that unpack to more than {MAX_MODEL_BYTES:,} bytes")
 
     def _check_scores(self) -> None:
-        scored = scored_classes(len(self.classes))
+        scored = scored_classes(len(self.classes), self.positive)
         _require(len(self.intercepts) == len(scored), "not one intercept for each score")
         _require(len(self.spreads) in (0, len(scored)), "not one spread for each score")
         reach = dict(zip(scored, map(abs, self.intercepts), strict=True))

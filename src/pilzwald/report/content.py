@@ -32,7 +32,7 @@ def report_content(
 ) -> dict[str, Any]:
     forest = judged.forest
     target, many = forest.classes.index(found.positive), len(forest.classes) > 2
-    scored_class = target if many else 1  # The class that the model's points count for.
+    scored_class = target if many else forest.scored_classes[0]  # The class that the model's points count for.
     importance = importance_table(forest).to_pylist()
     columns = [row for row in importance if row["kind"] == "column"]
     total = sum(row["importance"] for row in columns) or 1

@@ -11,7 +11,7 @@ from pilzwald.insight.judged import Judged
 from pilzwald.insight.totals import Totals
 from pilzwald.insight.words import text_words
 from pilzwald.model.forest import label_text
-from pilzwald.scoring.scorer import Scorer, probabilities
+from pilzwald.scoring.scorer import Scorer, class_probabilities
 from pilzwald.sql.judging import OTHER, OWN
 
 REASONS = 3
@@ -25,7 +25,7 @@ def example_rows(
         return []
     codes = np.column_stack([example.codes for example in found])
     points = scorer.points(codes)
-    chances, about = probabilities(points * forest.scale)[:, target], explained_classes(forest, points)
+    chances, about = class_probabilities(forest, points)[:, target], explained_classes(forest, points)
     why = [column.to_pylist() for column in Explainer(forest, REASONS).columns(codes, points)[: 2 * REASONS]]
     return [
         {

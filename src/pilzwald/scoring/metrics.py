@@ -1,5 +1,6 @@
 """How good probabilities are, for labelled rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,7 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.model.forest import Quality, scored_classes
 
-
-def log_loss(probabilities: Array, labels: Array, weights: Array) -> float:
-    own = probabilities[np.arange(len(labels)), labels]
-    return float(np.average(-np.log(np.maximum(own, 1e-15)), weights=weights))
+Z_95 = 1.959964
 
 
 class Area(NamedTuple):
@@ -35,24 +33,39 @@ def levels_of(scores: Array) -> Array:
     return np.unique(scores, return_inverse=True)[1]
 
 
-def auc(scores: Array, is_target: Array, weights: Array) -> float | None:
-    found = area(levels_of(scores), is_target, weights)
-    return None if found is None else found.value
+def auc_interval(auc: float, error: float) -> tuple[float, float] | None:
+    """DeLong's 95% interval, on the scale of log-odds so that it stays within 0 and 1. None if nothing varies."""
+    if error < 1e-12 or not 0 < auc < 1:
+        return None
+    factor = math.exp(min(Z_95 * error / (auc * (1 - auc)), 700))
+    return auc / (auc + (1 - auc) * factor), auc / (auc + (1 - auc) / factor)
 
 
-def mean_auc(probabilities: Array, labels: Array, weights: Array) -> float | None:
-    """With more than two classes, the mean of each class against the rest."""
-    each = [auc(probabilities[:, k], labels == k, weights) for k in scored_classes(probabilities.shape[1])]
-    known = [value for value in each if value is not None]
-    return sum(known) / len(known) if known else None
+def quality(probabilities: Array, labels: Array, weights: Array, entities: Array, prior: Array) -> Quality:
+    """Rows of one entity err alike, so the intervals count entities. Of many classes, the AUC is the mean of each's."""
 
+    def standard_error(influence: Array) -> float:
+        sums, count = np.bincount(entities, influence * weights), np.count_nonzero(np.bincount(entities))
+        return float(np.sqrt(np.square(sums).sum() * count / max(1, count - 1)))
 
-def quality(probabilities: Array, labels: Array, weights: Array, prior: Array) -> Quality:
-    mean = mean_auc(probabilities, labels, weights)
-    guesses = np.broadcast_to(prior, probabilities.shape)
+    def rounded(*values: float) -> tuple[float, float]:
+        return round(values[0], 6), round(values[1], 6)
+
+    aucs, influence = [], np.zeros(len(labels))
+    for target in scored_classes(probabilities.shape[1]):
+        levels, is_target = levels_of(probabilities[:, target]), labels == target
+        if found := area(levels, is_target, weights):
+            aucs.append(found.value)
+            influence += found.influence[is_target.view(np.uint8), levels]
+    losses = -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15))
+    loss, auc = float(np.average(losses, weights=weights)), float(np.mean(aucs)) if aucs else None
+    reach = Z_95 * standard_error((losses - loss) / weights.sum())
+    interval = None if auc is None else auc_interval(auc, standard_error(influence / len(aucs)))
     return Quality(
         rows=len(labels),
-        auc=None if mean is None else round(mean, 6),
-        log_loss=round(log_loss(probabilities, labels, weights), 6),
-        guessing_log_loss=round(log_loss(guesses, labels, weights), 6),
+        auc=None if auc is None else round(auc, 6),
+        log_loss=round(loss, 6),
+        guessing_log_loss=round(float(np.average(-np.log(prior)[labels], weights=weights)), 6),
+        auc_interval=interval and rounded(*interval),
+        log_loss_interval=rounded(max(0.0, loss - reach), loss + reach),
     )

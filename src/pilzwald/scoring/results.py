@@ -6,10 +6,14 @@ import pyarrow as pa
 from pilzwald.arrays import Array
 from pilzwald.model.forest import Forest
 from pilzwald.scoring.flags import flags
-from pilzwald.scoring.scorer import best_classes, probabilities
+from pilzwald.scoring.scorer import best_classes, class_probabilities
 
 
 def result_columns(forest: Forest, points: Array) -> list[pa.Array | Array]:
     """For `points[score, row]`: the prediction, each probability and, with a cut-off, `flagged`."""
-    flagged = [flags(points, forest.cutoff).view(np.int8)] if forest.cutoff else []
-    return [pa.array(forest.classes).take(best_classes(points)), *probabilities(points * forest.scale).T, *flagged]
+    flagged = [flags(forest, points).view(np.int8)] if forest.cutoff else []
+    return [
+        pa.array(forest.classes).take(best_classes(forest, points)),
+        *class_probabilities(forest, points).T,
+        *flagged,
+    ]

@@ -114,7 +114,7 @@ class Scorer:
 
 
 def probabilities(scores: Array) -> Array:
-    """[score, row] to [row, class]. The clamp is the one that SQL engines need."""
+    """[score, row] to [row, class]; a single score is the second class's. SQL engines need this clamp."""
     if len(scores) == 1:
         odds = np.exp(np.minimum(np.maximum(scores[0], -700), 700))
         both = np.empty((len(odds), 2))
@@ -125,6 +125,11 @@ def probabilities(scores: Array) -> Array:
     return np.asarray((shares / shares.sum(axis=0)).T)
 
 
-def best_classes(points: Array) -> Array:
+def class_probabilities(forest: Forest, points: Array) -> Array:
+    """[score, row] to [row, class]."""
+    return probabilities(points * (forest.scale * forest.sign))
+
+
+def best_classes(forest: Forest, points: Array) -> Array:
     """[score, row] to class numbers. A tie goes to the first class."""
-    return (points[0] > 0).astype(np.intp) if len(points) == 1 else np.asarray(points.argmax(axis=0))
+    return (points[0] * forest.sign > 0).astype(np.intp) if len(points) == 1 else np.asarray(points.argmax(axis=0))

@@ -50,7 +50,8 @@ def result_layers(forest: Forest, dialect: Dialect) -> tuple[list[Layer], list[s
 
 def flag_test(forest: Forest, cutoff: Cutoff, dialect: Dialect) -> str:
     if len(forest.classes) == 2:
-        return f"s1>={cutoff.lead}" if cutoff.target else f"s1<={-cutoff.lead}"
+        points = f"s{forest.positive}"
+        return f"{points}>={cutoff.lead}" if cutoff.target == forest.positive else f"{points}<={-cutoff.lead}"
     others = [f"s{k}" for k in forest.scored_classes if k != cutoff.target]
     return f"s{cutoff.target}-{greatest(others, dialect)}>={cutoff.lead}"
 
@@ -65,9 +66,10 @@ def greatest(terms: list[str], dialect: Dialect) -> str:
 
 def _sigmoid(forest: Forest, dialect: Dialect) -> tuple[list[Layer], list[str]]:
     # Beyond 700, exp() is an error on some engines.
-    score = f"{dialect.greatest}(-700,{dialect.least}(700,s1*{dialect.typed_double(forest.scale)}))"
+    score = f"{dialect.greatest}(-700,{dialect.least}(700,s{forest.positive}*{dialect.typed_double(forest.scale)}))"
     first, second = map(dialect.label, forest.classes)
-    return [], [f"CASE WHEN s1>0 THEN {second} ELSE {first} END", f"1/(1+exp({score}))", f"1/(1+exp(-{score}))"]
+    chances = [f"1/(1+exp({score}))", f"1/(1+exp(-{score}))"][:: forest.sign]
+    return [], [f"CASE WHEN {'s1>0' if forest.positive else 's0<0'} THEN {second} ELSE {first} END", *chances]
 
 
 def _softmax(forest: Forest, dialect: Dialect) -> tuple[list[Layer], list[str]]:

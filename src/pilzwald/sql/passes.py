@@ -57,7 +57,7 @@ class TrainingRows:
     def classes_query(self, most: int) -> str:
         """For each label: itself, its rows, those of weight 0, their weight, and those of a fraction or no weight."""
         weight = self._weight_sql()
-        rows = f"SELECT {self._fetch(self.label)} AS vy, {weight} AS vw FROM {self.source} t"
+        rows = f"SELECT {self._label_sql()} AS vy, {weight} AS vw FROM {self.source} t"
         tests = ("vw=0", "vw>floor(vw)", "vw>=0 AND vw<1e300")
         zero, fractions, sound = (f"sum(CASE WHEN {test} THEN 1 ELSE 0 END)" for test in tests)
         figures = ("min(vy)", "count(*)", zero, "sum(vw)", fractions, f"count(*)-{sound}")
@@ -68,8 +68,8 @@ class TrainingRows:
     def values_query(self) -> str:
         """The rows that have a label and a weight: each column, the label, and the weight."""
         values = [f"{self._fetch(column)} AS v{place}" for place, column in enumerate(self.columns)]
-        values += [f"{self._fetch(self.label)} AS vy", f"{self._weight_sql()} AS vw"]
-        usable = f"{self._fetch(self.label)} IS NOT NULL" + (f" AND {self._weight_sql()}>0" if self.weight else "")
+        values += [f"{self._label_sql()} AS vy", f"{self._weight_sql()} AS vw"]
+        usable = f"{self._label_sql()} IS NOT NULL" + (f" AND {self._weight_sql()}>0" if self.weight else "")
         return f"SELECT {', '.join(values)} FROM {self.source} t WHERE {usable}"
 
     def classed_query(self, places: Sequence[int]) -> str:
@@ -193,6 +193,12 @@ class TrainingRows:
     def _fetch(self, column: Feature) -> str:
         name = column_sql(column.name, self.dialect)
         return self.dialect.text.format(name) if column.kind is Kind.TEXT else value_sql(column, name, self.dialect)
+
+    def _label_sql(self) -> str:
+        """Spaces around a label do not count, and empty text is no label."""
+        if self.label.kind is not Kind.TEXT:
+            return self._fetch(self.label)
+        return f"nullif({self.dialect.trim.format(self._fetch(self.label))},{self.dialect.string('')})"
 
     def _compared(self, column: Feature, value: str) -> str:
         return self.dialect.exact.format(value) if column.kind is Kind.TEXT else value

@@ -48,15 +48,16 @@ def share_sums(forest: Forest, reasons: Reasons, dialect: Dialect) -> tuple[dict
 def reason_layers(forest: Forest, reasons: Reasons, dialect: Dialect) -> tuple[list[Layer], list[str]]:
     """Layers above the result's, and expressions for the words and the score of each reason."""
     binary, used = len(forest.classes) == 2, forest.used_features
-    side = "CASE WHEN s1>0 THEN 1 ELSE -1 END" if binary else "o0"
+    own = forest.scored_classes[0]
+    side = f"CASE WHEN s{own}{'>' if own else '>='}0 THEN 1 ELSE -1 END" if binary else "o0"
     if forest.cutoff:
-        flagged = 2 * forest.cutoff.target - 1 if binary else forest.cutoff.target
+        flagged = (2 * forest.cutoff.target - 1) * forest.sign if binary else forest.cutoff.target
         side = f"CASE WHEN {flag_test(forest, forest.cutoff, dialect)} THEN {flagged} ELSE {side} END"
 
     pushes = {}
     for place, feature in enumerate(used):
         arms = " ".join(f"WHEN o1={target} THEN a{target}_{feature}" for target in forest.scored_classes)
-        push = f"a1_{feature}*o1" if binary else f"CASE {arms} ELSE 0 END"
+        push = f"a{own}_{feature}*o1" if binary else f"CASE {arms} ELSE 0 END"
         # A fraction that falls from column to column settles ties, and tells which column a top push came from.
         fraction = (len(used) - place) / 10 ** len(str(len(used)))
         pushes[f"q{feature}"] = f"{push}+{dialect.typed_double(fraction)}"

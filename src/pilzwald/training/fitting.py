@@ -1,6 +1,8 @@
 """Choosing the way to train, by where the rows are and whether they fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from pilzwald.data.table import Labelled, Table
 from pilzwald.errors import PilzwaldError
@@ -17,6 +19,8 @@ def fit_forest(rows: Table | Files | Relation, request: Request) -> Forest:
         from pilzwald.training.in_engine import fit_in_engine
 
         label, weight = side_names(rows, request.target, request.weight)
+        if not _are_names(request.id, rows.names):
+            raise PilzwaldError(f"The rows of {rows.origin} have no order, so name the column of the ids.")
         return fit_in_engine(rows, label, weight, Task.of(request, rows, label, {label, weight or label}))
 
     table = rows.table() if isinstance(rows, Files) else rows
@@ -24,6 +28,9 @@ def fit_forest(rows: Table | Files | Relation, request: Request) -> Forest:
     by_name = isinstance(request.target, str) and isinstance(request.weight, str | None)
     head = labelled_rows(table.rows(0, 0) if by_name else table, request.target, request.weight)
     taken = {column.name for column in (head.target, head.weight) if column and column.table is head.table}
+    if not _are_names(request.id, table.names):
+        table, name = _with_ids(table, request.id)
+        request, taken = request._replace(id=name), taken | {name}
     task = Task.of(request, table, head.target.name, taken)
     if table.n_rows <= task.budget(2).rows:
         given = labelled_rows(table, request.target, request.weight) if by_name else head
@@ -35,7 +42,29 @@ def fit_forest(rows: Table | Files | Relation, request: Request) -> Forest:
 
     from pilzwald.training.in_duckdb import fit_in_duckdb
 
-    return fit_in_duckdb(table, rows.paths if isinstance(rows, Files) and rows.plain_parquet else [], request, task)
+    is_plain = isinstance(rows, Files) and rows.plain_parquet and taken.isdisjoint(task.asked.columns)
+    return fit_in_duckdb(
+        table, rows.paths if isinstance(rows, Files) and is_plain else [], request, replace(task, in_files=True)
+    )
+
+
+def _are_names(ids: Any, columns: Sequence[str]) -> bool:
+    """Else they are one id for each row."""
+    if isinstance(ids, list | tuple):
+        return len(ids) <= min(10, len(columns)) and all(isinstance(name, str) for name in ids)
+    return isinstance(ids, str | bool | None)
+
+
+def _with_ids(table: Table, ids: Any) -> tuple[Table, str]:
+    """With the ids as a last column, and its name."""
+    beside, name = labelled_rows(table, ids, None).target, "groups"
+    while name in map(str.casefold, table.names):
+        name += "_"
+
+    def fetch(position: int, start: int, stop: int) -> Any:
+        return table.fetch(position, start, stop) if position < len(table.names) else beside.values[start:stop]
+
+    return replace(table, names=[*table.names, name], fetch=fetch), name
 
 
 def whole_labelled(

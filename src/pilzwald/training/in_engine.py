@@ -1,5 +1,6 @@
 """Training on rows that an engine holds. It counts the classes first, which shows whether the rows fit."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from pilzwald.data.features import release_arrow, unfit_type
 from pilzwald.data.labels import read_labels
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.holdout.names import is_id, is_time
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.forest import Forest
 from pilzwald.model.schema import Kind, Spelling
@@ -24,12 +26,15 @@ from pilzwald.training.large import fit_large
 from pilzwald.training.passes import Passes
 from pilzwald.training.task import Census, Task, check_classes, kind_named, usable_rows
 
+MOST_DROPPED = 12
+
 
 def fit_in_engine(relation: Relation, label_name: str, weight_name: str | None, task: Task) -> Forest:
     with limited(relation.database, task.budget(2).engine_bytes, Threads(task.settings.n_jobs).count):
         fields, label, weight = _fields(relation, task.names, label_name, weight_name)
         task = task.without({field.name: unfit_type(field.stored) for field in fields if field.kind is None})
         fields = [_as_asked(field, task.kinds.get(field.name)) for field in fields if field.kind]
+        fields += _unused_fields(relation, task)
         passes = Passes(relation, _rows(relation, fields, label, weight), fields, task)
         census = _count_classes(passes, label, task.target)
         if sum(census.rows) > task.budget(len(census.classes)).rows:
@@ -71,7 +76,22 @@ def _fields(
     return fields, label._replace(whole=label.is_integer), weight
 
 
+def _unused_fields(relation: Relation, task: Task) -> list[Field]:
+    """The id, the time, and some dropped columns that could be one of them. An id of any type can be read as text."""
+    named = find_fields(relation, list(task.asked.columns)) if task.asked.columns else []
+    fields = [own if own.name == task.asked.time and own.kind else own._replace(kind=Kind.TEXT) for own in named]
+    dropped = [name for name in task.unused if name in relation.names and name not in task.asked.columns]
+    dropped = [name for name in dropped if not relation.starts_empty(name)]
+    for name in sorted(dropped, key=lambda name: not (is_id(name) or is_time(name)))[:MOST_DROPPED]:
+        with contextlib.suppress(PilzwaldError):  # It may have been dropped because it cannot be read.
+            (own,) = find_fields(relation, [name])
+            is_short = own.kind is Kind.TEXT and all(len(str(value)) <= 80 for value in relation.telling_values(name))
+            fields += [own] if own.kind and (own.kind.temporal or own.is_integer or is_short) else []
+    return fields
+
+
 def _as_asked(field: Field, asked: Kind | None) -> Field:
+    asked = asked or (Kind.TEXT if field.is_code else None)
     if asked is None or field.kind is None:
         return field
     if not can_be_read(field.kind, asked):

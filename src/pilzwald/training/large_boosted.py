@@ -8,7 +8,6 @@ from pilzwald.growing.boosted import Booster
 from pilzwald.growing.ensemble import cutting_bins
 from pilzwald.growing.outcome import Grown
 from pilzwald.growing.stopping import Judge
-from pilzwald.scoring.scorer import probabilities
 from pilzwald.sql.tables import cell_numbers
 from pilzwald.threads import Threads
 from pilzwald.training.samples import Sampler
@@ -29,7 +28,7 @@ def boost_on_samples(sampler: Sampler, validation: TrainingSet | None, threads: 
         return n_samples < MOST_SAMPLES and judge.loss_left < STALE
 
     n_samples = 1
-    while booster.find_tables(sampler.data, validation, sampler.held, used_up) or n_samples == 1:
+    while booster.find_tables(sampler.data, sampler.folds, validation, used_up) or n_samples == 1:
         _draw_mistakes(sampler, booster.set_points(sampler.data))
         n_samples += 1
     grown = booster.set_points(sampler.data)
@@ -50,7 +49,7 @@ def _density(sampler: Sampler, grown: Grown, rates: Array) -> float:
     """The factor from a row's mistake to its chance that fills the next sample, as far as this one can tell."""
     step = -(-sampler.data.n_rows // max(5000, TRIAL_CHANCES // sampler.data.n_classes))
     data, stands_for = sampler.data.take(np.arange(0, sampler.data.n_rows, step)), step / sampler.chances[::step]
-    wrong = 1 - probabilities(grown.points(data.codes) * grown.scale)[np.arange(data.n_rows), data.labels]
+    wrong = 1 - grown.probabilities(data.codes)[np.arange(data.n_rows), data.labels]
     weights = data.row_weights * sampler.chances[::step]
     low, high = -30.0, 30.0
     for _ in range(24):

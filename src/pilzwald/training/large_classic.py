@@ -36,11 +36,14 @@ def grow_on_samples(sampler: Sampler, validation: TrainingSet | None, threads: T
         sampler.redraw(what, sampler.balanced(FEW_ROWS), _needs(waiting, sampler))
 
     trees = [grower.tree() for grower in growers]
+    sampled = [with_counts(tree, tree.t, tree.u) for tree in trees]
     counted = sampler.count(prior_only(prior), trees, threads)
     trees = [with_counts(tree, own.t, own.u) for tree, own in zip(trees, counted, strict=True)]
     # The rows that judge the trees must not be among those that gave the spores their scores.
-    grown = calibrated(counted_in(trees, held, -own_weights), validation or held, prior, settings)
-    return grown._replace(trees=tuple(trees))
+    # Nor must other rows of their entities, and only the samples are free of those.
+    unseen = counted_in(trees, held, -own_weights) if held.entities is None else sampled
+    trials = [(trees, validation)] if validation else [(unseen, held)] * bool(held.n_rows)
+    return calibrated(trees, trials, sampler.data, settings)
 
 
 def _grow(grower: TreeGrower, sampler: Sampler, threads: Threads) -> None:

@@ -11,23 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.data.encoding import Encoder, encode_table, with_names
+from pilzwald.column_lists import split_names
 from pilzwald.data.features import IS_ID
-from pilzwald.data.labels import NO_LABEL, read_labels, read_weights, renumber
-from pilzwald.data.leaks import find_leaks
+from pilzwald.data.labels import NO_LABEL, read_labels, read_weights
 from pilzwald.data.table import Labelled, Table
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.growing.bounds import check_bounds
-from pilzwald.growing.outcome import Grown
-from pilzwald.model.forest import Forest, Summary
-from pilzwald.model.schema import Feature, Kind, Label
+from pilzwald.holdout.rows import Rows
+from pilzwald.holdout.structure import ROW_NUMBER, THE_ID, THE_TIME, Asked, Structure, find_structure
+from pilzwald.model.schema import Kind, Label
 from pilzwald.settings import Settings
 from pilzwald.sources import Progress
-from pilzwald.sources.fetching import Field, unreadable_text
+from pilzwald.sources.fetching import Field, spells_numbers, unreadable_text
 from pilzwald.sources.relation import Relation
 from pilzwald.sql.dialect import Dialect
 from pilzwald.training.budget import Budget
+
+DROPPED = "dropped on request"
 
 
 class Request(NamedTuple):
@@ -40,6 +41,10 @@ class Request(NamedTuple):
     kinds: Mapping[str, str]
     settings: Settings
     progress: Progress
+    id: Any = None
+    time: Any = None
+    gap: Any = None
+    positive: Label | None = None
 
 
 class Census(NamedTuple):
@@ -50,6 +55,9 @@ class Census(NamedTuple):
     weights: tuple[float, ...]  # Only if the rows have weights.
     without_label: int
     without_weight: int
+
+    def swapped(self) -> "Census":
+        return self._replace(classes=self.classes[::-1], rows=self.rows[::-1], weights=self.weights[::-1])
 
 
 class Usable(NamedTuple):
@@ -70,6 +78,10 @@ class Task:
     settings: Settings
     validation: Labelled | None
     progress: Progress
+    asked: Asked
+    positive: Label | None
+    insisted: frozenset[str]  # The user has said how to learn from these columns.
+    in_files: bool = False  # DuckDB only reads them. So their text is no accident of a loader.
 
     @classmethod
     def of(cls, request: Request, rows: Table | Relation, target: str, taken: Collection[str]) -> "Task":
@@ -77,14 +89,20 @@ class Task:
         if settings.monotone:
             monotone = {rows.own_name(name): direction for name, direction in settings.monotone.items()}
             settings = replace(settings, monotone=monotone)
+        asked = _asked(request, rows)
+        for name in asked.columns.keys() & {target}:
+            raise PilzwaldError(f'"{name}" is the target, and cannot be {asked.columns[name]} too.')
         return cls(
             target,
             tuple(name for name in rows.names if name not in taken),
-            {rows.own_name(name): "dropped on request" for name in request.drop},
+            {rows.own_name(name): DROPPED for name in split_names(request.drop, rows.names)} | asked.columns,
             {rows.own_name(name): kind_named(kind) for name, kind in request.kinds.items()},
             settings,
             request.validation,
             request.progress,
+            asked,
+            request.positive,
+            frozenset(map(rows.own_name, [*request.kinds, *(settings.monotone or ())])),
         )
 
     @property
@@ -92,17 +110,34 @@ class Task:
         """The columns to learn from."""
         return [name for name in self.columns if name not in self.left_out]
 
+    @property
+    def unused(self) -> list[str]:
+        """The columns that are not learnt from, but are or may be the id or the time."""
+        is_open = self.asked.id is None or self.asked.time is None
+        return [
+            *self.asked.columns,
+            *(name for name, why in self.left_out.items() if why in (DROPPED, IS_ID) and is_open),
+        ]
+
+    def structure(self, rows: Rows) -> tuple[Structure, "Task"]:
+        """The task then knows which columns turned out to be no features."""
+        unused = [name for name in self.unused if name in rows.table.names]
+        found = find_structure(rows, self.asked, unused, self.kinds, self.insisted)
+        return found, self.without(found.left_out)
+
     def without(self, left_out: Mapping[str, str]) -> "Task":
         return replace(self, left_out=self.left_out | dict(left_out))
 
     def without_unreadable(self, table: Table, fields: Sequence[Field], dialect: Dialect) -> "Task":
         """A model must be able to score the table that it was trained on."""
-        texts = (field.name for field in fields if field.kind is Kind.TEXT and field.name not in self.left_out)
-        reasons = {name: unreadable_text(table.column(name), self.kinds.get(name), dialect) for name in texts}
+        texts = [field.name for field in fields if field.kind is Kind.TEXT and field.name not in self.left_out]
+        numbers = (name for name in texts if not self.in_files and spells_numbers(table.column(name), dialect))
+        kinds = dict.fromkeys(numbers, Kind.NUMBER) | self.kinds
+        reasons = {name: unreadable_text(table.column(name), kinds.get(name), dialect) for name in texts}
         for name, reason in reasons.items():
             if reason:
-                _warn(f'Left out "{name}", which holds {reason}.')
-        return self.without({name: reason for name, reason in reasons.items() if reason})
+                warn(f'Left out "{name}", which holds {reason}.')
+        return replace(self, kinds=kinds).without({name: reason for name, reason in reasons.items() if reason})
 
     def tell_trees(self, count: int) -> None:
         self.progress("Growing trees", count)
@@ -110,55 +145,20 @@ class Task:
     def budget(self, n_classes: int) -> Budget:
         return Budget.of(self.settings, len(self.names), n_classes, self.validation is not None)
 
-    def check(self, data: TrainingSet) -> dict[str, float]:
-        """Refuse or warn of what the columns have turned out to be, before trees are grown. Returns the leaks."""
+    def check(self, data: TrainingSet) -> None:
+        """Refuse or warn of what the columns have turned out to be, before trees are grown."""
         self._check_monotone(data)
         check_bounds(data, self.settings)
         if ids := [f'"{name}"' for name, reason in self.left_out.items() if reason == IS_ID]:
-            _warn(f'Left out {", ".join(ids)} as {IS_ID}. To learn from such a column, give it the kind "text".')
-        leaks = find_leaks(data)
-        for name, share in leaks.items():
-            _warn(
-                f'Likely leak: "{name}" alone gives {share:.0%} of the labels. '
-                f'Pass drop="{name}" if it is not known in advance.'
-            )
+            warn(f'Left out {", ".join(ids)} as {IS_ID}. To learn from such a column, give it the kind "text".')
+        for name, reason in self.left_out.items():
+            if reason in (THE_ID, THE_TIME, ROW_NUMBER) and name not in self.asked.columns:
+                warn(f'Left out "{name}": {reason}. To learn from it, give it a kind.')
         if not data.features:
-            _warn("No column can be learnt from, so every row gets each class's share of the training rows.")
+            warn("No column can be learnt from, so every row gets each class's share of the training rows.")
         elif idle := self.settings.idle():
             other = "boosted" if self.settings.method == "classic" else "classic"
-            _warn(f'{" and ".join(idle)} had no effect: only method="{other}" has that.')
-        return leaks
-
-    def validation_set(self, features: Sequence[Feature], classes: list[Label]) -> TrainingSet | None:
-        """In the codes and class numbers of the training rows."""
-        if self.validation is None:
-            return None
-        table = self.validation.table
-        rows, labels, weights, census = usable_rows(self.validation)
-        labels = renumber(labels, census.classes, classes)
-        if len(census.classes) < 2:
-            raise PilzwaldError(f"The validation rows of {table.origin} need labels of at least two classes.")
-        codes = encode_table([Encoder(feature) for feature in features], with_names(table, self.columns))
-        codes = codes if rows is None else codes.take(rows, axis=1)
-        return TrainingSet(tuple(features), codes, labels, weights, len(classes))
-
-    def forest(
-        self, census: Census, features: tuple[Feature, ...], grown: Grown, leaks: dict[str, float], passes: int = 0
-    ) -> Forest:
-        left_out = {name: self.left_out[name] for name in self.columns if name in self.left_out}
-        unused = census.without_label, census.without_weight
-        return Forest(
-            target=self.target,
-            classes=tuple(census.classes),
-            columns=self.columns,
-            features=features,
-            trees=grown.trees,
-            intercepts=grown.intercepts,
-            scale=grown.scale,
-            settings=self.settings.recorded(),
-            summary=Summary(census.rows, *unused, left_out, grown.quality, leaks, census.weights, passes),
-            spreads=grown.spreads,
-        )
+            warn(f'{" and ".join(idle)} had no effect: only method="{other}" has that.')
 
     def _check_monotone(self, data: TrainingSet) -> None:
         monotone = self.settings.monotone or {}
@@ -169,7 +169,7 @@ class Task:
             if kinds.get(name) in (Kind.TEXT, Kind.CODE):
                 raise PilzwaldError(f'"{name}" holds categories, which have no order, so it cannot be monotone.')
             if name not in kinds:
-                _warn(f'monotone has no effect on "{name}", which is not learnt from.')
+                warn(f'monotone has no effect on "{name}", which is not learnt from.')
 
 
 def usable_rows(given: Labelled) -> Usable:
@@ -206,7 +206,23 @@ def kind_named(name: str) -> Kind:
         raise PilzwaldError(f'There is no kind of column "{name}". {closest(str(name), Kind)}') from None
 
 
-def _warn(message: str) -> None:
+def _asked(request: Request, rows: Table | Relation) -> Asked:
+    def own(given: Any, part: str) -> tuple[str, ...]:
+        try:
+            return tuple(map(rows.own_name, split_names([given] if isinstance(given, str) else given, rows.names)))
+        except PilzwaldError as error:
+            raise PilzwaldError(f"Cannot find the {part}. {error}") from None
+
+    if request.id is True or not (isinstance(request.time, str | None) or request.time is False):
+        raise PilzwaldError("id and time take the name of a column, or False to say that there is none.")
+    ids = request.id if request.id is None or request.id is False else own(request.id, "id") or None
+    time = own(request.time, "time")[0] if isinstance(request.time, str) else request.time
+    if isinstance(ids, tuple) and time in ids:
+        raise PilzwaldError(f'"{time}" cannot be both the id and the time.')
+    return Asked(ids, time, request.gap)
+
+
+def warn(message: str) -> None:
     """As from the caller of `train`, however deep the way to here was."""
     ours = (frame.f_globals.get("__name__", "").startswith("pilzwald.") for frame, _ in walk_stack(sys._getframe()))
     warnings.warn(message, PilzwaldWarning, stacklevel=1 + len(list(takewhile(bool, ours))))

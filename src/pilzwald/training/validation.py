@@ -1,0 +1,53 @@
+"""Rows that the user gives to judge the model on."""
+
+import contextlib
+from dataclasses import replace
+
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.data.encoding import Encoder, encode_table, with_names
+from pilzwald.data.labels import renumber
+from pilzwald.data.parsing import settled
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.data.values import read_ordered
+from pilzwald.errors import PilzwaldError
+from pilzwald.holdout.copies import shared_rows
+from pilzwald.holdout.rows import Rows
+from pilzwald.holdout.structure import Structure, with_entities
+from pilzwald.model.schema import Label
+from pilzwald.training.task import Task, usable_rows
+
+
+def validation_set(task: Task, found: Structure, classes: list[Label]) -> tuple[TrainingSet | None, Array]:
+    """In the codes and class numbers of the training rows. Also which of those it holds too."""
+    data = found.rows.data
+    if task.validation is None:
+        return None, np.empty(0, np.intp)
+    table = with_names(task.validation.table, task.columns)
+    numbers, labels, weights, census = usable_rows(task.validation)
+    labels = renumber(labels, census.classes, classes)
+    if len(census.classes) < 2:
+        raise PilzwaldError(f"The validation rows of {table.origin} need labels of at least two classes.")
+    codes = encode_table([Encoder(feature) for feature in data.features], table)
+    codes = codes if numbers is None else codes.take(numbers, axis=1)
+    rows, times = Rows(TrainingSet(data.features, codes, labels, weights, len(classes)), table, numbers), None
+    with contextlib.suppress(PilzwaldError):  # They need no id and no time, as those are no features.
+        rows = with_entities(rows, found.grouping.keys(rows) if found.grouping else None)
+    with contextlib.suppress(PilzwaldError):
+        if time := found.time:
+            own = read_ordered(column := found.rows.column(time.name), time.kind)
+            times = own, read_ordered(rows.column(time.name)._replace(learnt=settled(column)), time.kind)
+    shared = shared_rows(data, rows.data, times)
+    left = np.bincount(data.labels[~shared], minlength=data.n_classes)
+    if shared.any() and (data.whole or not left.all() or left.sum() < data.n_rows / 10):
+        count = f"{'At least ' * bool(data.whole)}{shared.sum():,} training rows are validation rows too"
+        raise PilzwaldError(f"{count}, which would flatter the model. Take them out of one of the two.")
+    return rows.data, np.flatnonzero(shared)
+
+
+def without_shared(found: Structure, shared: Array) -> Structure:
+    if not len(shared):
+        return found
+    rows = found.rows.take(np.delete(np.arange(found.rows.data.n_rows), shared))
+    return found._replace(rows=replace(rows, data=rows.data.recounted()))
