@@ -8,8 +8,7 @@ import pytest
 
 import pilzwald
 from pilzwald import PilzwaldError
-from pilzwald.model.schema import Spelling
-from pilzwald.sql.values import GAP_WORDS
+from pilzwald.model.schema import GAP_WORDS, Spelling
 from tests.engines.engine import assert_same
 from tests.engines.forests import feature, telling_model
 

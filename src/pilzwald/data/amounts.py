@@ -10,17 +10,18 @@ from pilzwald.data.gaps import tidy
 from pilzwald.model.schema import Decimal
 
 LEADING_ZERO = r"^0\d+$"
+LETTER = "[a-zA-Zµ\u00c0-\u052f]"  # Latin, Greek and Cyrillic. The class of all letters is slow to compile.
 _SPACES = " \u00a0\u202f\u2009"
 _GROUP_MARKS = {".": f"[,'’{_SPACES}]", ",": f"[.'’{_SPACES}]"}
 _CURRENCIES = (
     "USD EUR GBP JPY CNY RMB CHF CAD AUD NZD SEK NOK DKK PLN CZK HUF RON RUB TRY INR BRL MXN ZAR SGD HKD KRW AED SAR"
 )
 _CODE = rf"(?:{_CURRENCIES.replace(' ', '|')}|(?:kr|Kr|Fr|Rs|Rp|руб)\.?|zł|Kč|Ft|lei|元|円)"
-_SYMBOL = r"(?:[A-Z]{0,3}\p{Sc})"
+_SYMBOL = "(?:[A-Z]{0,3}[$¢£¥฿₠-₿￥])"
 MONEY_OR_RATE = rf"^(?:{_SYMBOL}|{_CODE}|%)$"
 _MINUS, _SPACE = "[-−–]", f"[{_SPACES}]"
 # Without a space, a letter after digits more often belongs to a code, such as the seat 12A.
-_UNIT = rf"{_SPACE}*(?:{_SYMBOL}|{_CODE}|%|°[CF]?|[kmc]?m|[km]?g|ml|lbs?|ms|min)|{_SPACE}+\pL[\pL/²³.]{{0,11}}"
+_UNIT = rf"{_SPACE}*(?:{_SYMBOL}|{_CODE}|%|°[CF]?|[kmc]?m|[km]?g|ml|lbs?|ms|min)|{_SPACE}+{LETTER}(?:{LETTER}|[/²³.])*"
 _BEFORE = rf"[-+−–(]?{_SPACE}*(?:(?:{_SYMBOL}|{_CODE}){_SPACE}*[-+−–(]?{_SPACE}*)?"
 _AFTER = rf"(?:[.,]{_MINUS}+)?{_SPACE}*[-−–)]?(?:{_UNIT})?{_SPACE}*(?:[-−–)]|CR|DR|Cr|Dr)?"
 _NEGATIVE = rf"^[^\d]*[-−–(]|\d[^.,e\d]*{_MINUS}[^\d]*$|(?:CR|Cr)$"
@@ -54,7 +55,12 @@ def parse_numbers(text: pa.Array, decimal: Decimal) -> pa.Array:
     numbers = _digits(pc.if_else(valid, text, None), decimal).cast(pa.float64())
     if not valid.false_count:
         return numbers
-    rest = pc.replace_substring_regex(pc.if_else(valid, None, text), _LEDGER_ZERO, r"\1\2 0")
+    rest = pc.if_else(valid, None, text)
+    if not pc.any(
+        pc.match_substring_regex(rest, r"^[^A-Za-z\d]|^[A-Za-z]+[^\w-]|^[A-Za-z]{2,3}\d|^\d.*(\D$|:)")
+    ).as_py():
+        return numbers  # Words, codes and dates are spared the slow patterns.
+    rest = pc.replace_substring_regex(rest, _LEDGER_ZERO, r"\1\2 0")
     paired = pc.equal(pc.count_substring(rest, "("), pc.count_substring(rest, ")"))
     written = pc.extract_regex(pc.if_else(paired, rest, None), f"^{_BEFORE}(?P<number>{number}){_AFTER}$")
     digits = _digits(pc.struct_field(written, 0), decimal)
@@ -84,7 +90,10 @@ def decimal_mark(text: pa.Table, points_are_usual: bool) -> Decimal | None:
             if not all(re.fullmatch(r"[^.]*|[-+]?[1-9]\d{0,2}\.\d{3}", word) for word in words.to_pylist()):
                 shown.add(".")
             continue
-        point, comma = (parse_numbers(words, mark).null_count == 0 for mark in (".", ","))
+        if not re.search("[.,]", "".join(words.to_pylist())):
+            continue
+        point = parse_numbers(words, ".").null_count == 0
+        comma = plain_numbers(words, ",") is not None or parse_numbers(words, ",").null_count == 0
         if point != comma:
             shown.add("." if point else ",")
         commas |= comma and bool(pc.any(pc.match_substring(words, ",")).as_py())

@@ -1,6 +1,7 @@
 """Dates, months and times as people, spreadsheets, statistics packages and databases write them."""
 
 import datetime
+import re
 import unicodedata
 from contextlib import suppress
 from functools import cache
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pilzwald.arrays import Array
-from pilzwald.data.amounts import clock_seconds, number_field
+from pilzwald.data.amounts import LETTER, clock_seconds, number_field
 from pilzwald.model.schema import DateOrder
 
 SECONDS_A_DAY = 86_400
@@ -32,7 +33,7 @@ november novembre noviembre novembro listopad listopada kasım ноябрь но
 december dezember decembre diciembre dicembre dezembro desember grudzien grudnia aralık декабрь декабря
 """
 _YEAR, _FULL_YEAR, _DAY = r"(?P<year>\d{4}|\d\d)", r"(?P<year>\d{4})", r"(?P<day>\d\d?)"
-_MONTH, _NAME, _QUARTER = r"(?P<month>\d\d?)", r"(?P<name>\pL{3,})\.?", r"(?P<quarter>[1-4])"
+_MONTH, _NAME, _QUARTER = r"(?P<month>\d\d?)", rf"(?P<name>{LETTER}{{3,}})\.?", r"(?P<quarter>[1-4])"
 _NEAR_YEAR = r"(?P<year>(?:19|20)\d\d)"
 # A space stands for any marks between the parts, and a tilde for any or none. The first form that fits counts.
 _ORDERS = {
@@ -64,10 +65,12 @@ _CLOCK = (
 )
 ZONE_AT_END = r"(?i):\d\d(?:[.,]\d+)?(?:\s?[ap]m)?\s?(?:z|utc|gmt|(?:utc|gmt)?[-+]\d\d?:?(?:\d\d)?)(?:\sutc|\s\d{4})?$"
 AWAY_FROM_UTC = r":\d\d(?:[.,]\d+)?[^-+]*[-+]0*:?0*[1-9]"
+# Every form has one of these. A few values without any are spared the patterns, which are slow to compile.
+_ROUGH = re.compile(r"(?i)\d\d?\D+\d\d?\D+\d|[^\W\d]{3}\W*\d\d|(19|20)\d\d(\D+\d|\W*[^\W\d]|\d{4})|\d\D+(19|20)\d\d")
 # Rewritten before the forms are tried.
 _NOISE = (
     (r"[\x{a0}\x{202f}]", " "),
-    (r"^(?:[\pL-]+\.?,|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?)\s+(.*\d.*\d{4}|.*\d\D+\d)", r"\1"),  # A weekday.
+    (r"^(?:[^\d\s,]+,|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?)\s+(.*\d.*\d{4}|.*\d\D+\d)", r"\1"),  # A weekday.
     (r"(\d)[ -](\d\d?)\.(\d\d)\.(\d\d)\b", r"\1 \2:\3:\4"),  # The clock of Oracle and Db2.
     (r"(\d)(?:st|nd|rd|th|er)\b", r"\1"),
     (r"\s(?:de|of)\s", " "),
@@ -78,6 +81,8 @@ def date_like(text: pa.Array) -> pa.Array:
     """For each value, whether it has the form of a date. 31 February has."""
     if _iso_times(text) is not None:
         return text.is_valid()
+    if len(text) <= 64 and not any(map(_ROUGH.search, text.drop_null().to_pylist())):
+        return pa.repeat(False, len(text))
     parts = _parts(_split(text)[0], "dmy")
     return pa.array(~np.isnan(parts["year"] + parts["month"]))
 

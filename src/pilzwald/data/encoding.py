@@ -1,6 +1,7 @@
 """Values to codes, as `model/schema.py` defines them. Training and scoring share this one way."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -92,7 +93,7 @@ class Encoder:
 
     @cached_property
     def _retyped(self) -> dict[str, Category]:
-        """A batch that holds only numbers is often saved as such: `1` comes back as `1.0`, and `04109` as `4109`."""
+        """Saving may turn `1` into `1.0`, `04109` into `4109`, or a letter into one with a separate accent."""
         names = list(map(str, self.feature.categories))
         forms = Counter(map(_untyped, names))
         found: dict[str, Category] = {_untyped(name): name for name in names if forms[_untyped(name)] == 1}
@@ -116,6 +117,7 @@ class Encoder:
 
 
 def _untyped(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
     return name.lower() if name.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", name)
 
 

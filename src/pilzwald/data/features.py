@@ -13,10 +13,10 @@ from pilzwald.arrays import Array
 from pilzwald.data.dates import SECONDS_A_DAY, century_around
 from pilzwald.data.encoding import Encoder, count_codes
 from pilzwald.data.grid import make_grid
-from pilzwald.data.kinds import FLAG_SPELLING, asked_kind, category_spelling, infer_kind
+from pilzwald.data.kinds import FLAG_SPELLING, asked_kind, cast_if_numbers, category_spelling, infer_kind
 from pilzwald.data.parsing import settled
 from pilzwald.data.table import Column, Table, plain
-from pilzwald.data.values import read_categories, read_ordered
+from pilzwald.data.values import is_text, read_categories, read_ordered
 from pilzwald.limits import MAX_CATEGORIES
 from pilzwald.model.schema import FLAG_SPELLINGS, Feature, Kind, Spelling
 from pilzwald.threads import Threads
@@ -47,6 +47,7 @@ def encode_features(
 
     def learn(index: int) -> Feature | str:
         column = table.column(names[index])
+        column = column if column.name in kinds else cast_if_numbers(column)
         kind = infer_kind(column) if column.name not in kinds else asked_kind(column, kinds[column.name])
         if kind is None:
             return unfit_type(column.values.type)
@@ -104,14 +105,13 @@ def ordered_spelling(column: Column, kind: Kind, cuts: Sequence[float]) -> Spell
     """Of a column that has been read. Dates in any form show the century of two-digit years to come."""
     found = settled(column)
     if not kind.temporal:
-        usual = found.decimal == "." and (column.typed or column.table.points) and not _holds_commas(column)
-        return Spelling(decimal=None if usual else found.decimal, unit=found.unit)
+        table, text = column.table, plain(column.values)
+        mark = found.decimal or (None if column.typed else table.spelling.decimal)
+        if mark == "." and (column.typed or table.points):  # Plain numbers settle nothing.
+            mark = mark if is_text(text.type) and pc.any(pc.match_substring(text, ",")).as_py() else None
+        return Spelling(decimal=mark, unit=found.unit)
     first, last = (1970 + int(cut // (365.2425 * SECONDS_A_DAY)) for cut in ((cuts[0], cuts[-1]) if cuts else (0, 0)))
     return Spelling(date_order=found.date_order, century=found.century or century_around(first, min(last, first + 99)))
-
-
-def _holds_commas(column: Column) -> bool:
-    return bool(pc.any(pc.match_substring(plain(column.values), ",")).as_py())
 
 
 def unfit_type(type_: object) -> str:
@@ -133,6 +133,13 @@ def _learn_categories(column: Column, kind: Kind, rows: Array | None, out: Array
     """None for an id, unless the user insists on the column."""
     spelling = FLAG_SPELLING
     places, listed = read_categories(column._replace(learnt=spelling) if kind is Kind.FLAG else column, kind)
+    found = np.bincount(places if rows is None else places[rows], minlength=len(listed))
+
+    def is_id(n_values: int, filled: int) -> bool:
+        return not insist and found.sum() >= ID_MIN_ROWS and n_values >= max(ID_SHARE * filled, ID_MIN_ROWS / 2)
+
+    if is_id(int(np.count_nonzero(found[:-1])), found[:-1].sum()):  # Before each of its values is trimmed.
+        return None
     if kind is Kind.CODE:
         spelling = ordered_spelling(column, kind, ())
     elif kind is Kind.TEXT:
@@ -140,12 +147,11 @@ def _learn_categories(column: Column, kind: Kind, rows: Array | None, out: Array
         listed = list(map(spelling.category, listed))
     places = places if rows is None else places[rows]
     counts: dict[Any, int] = {}
-    for count, value in zip(np.bincount(places, minlength=len(listed)).tolist(), listed, strict=True):
+    for count, value in zip(found.tolist(), listed, strict=True):
         counts[value] = counts.get(value, 0) + count
     # An infinite code cannot be written to a file, and counts as "other".
     seen = [(count, value) for value, count in counts.items() if count and value not in (None, np.inf, -np.inf)]
-    filled = sum(count for count, _ in seen)
-    if not insist and len(places) >= ID_MIN_ROWS and len(seen) >= max(ID_SHARE * filled, ID_MIN_ROWS / 2):
+    if is_id(len(seen), sum(count for count, _ in seen)):
         return None
     if len(seen) > MAX_CATEGORIES:
         seen = sorted(seen, reverse=True)[:MAX_CATEGORIES]

@@ -6,8 +6,8 @@ from string import ascii_lowercase
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# Among flags, and among labels that are numbers, in any letter case. "unknown" there is a third value.
-GAP_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
+from pilzwald.model.schema import GAP_WORDS
+
 _CELL_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!")
 # Among categories, as they are written here. Every feature has the first, so that they hold for later rows too.
 USUAL_GAPS = ("", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN")

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from pilzwald.data.amounts import LEADING_ZERO, MONEY_OR_RATE, parse_numbers, plain_numbers, units
 from pilzwald.data.dates import ZONE_AT_END, date_like
-from pilzwald.data.gaps import GAP_WORDS, MISSING_WORDS, RARE_GAPS, USUAL_GAPS, may_be_gap, na_is_a_name, tidy
+from pilzwald.data.gaps import MISSING_WORDS, RARE_GAPS, USUAL_GAPS, may_be_gap, na_is_a_name, tidy
 from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.parsing import AmbiguousError
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_number, is_text, read_ordered, value_type
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
-from pilzwald.model.schema import Kind, Spelling
+from pilzwald.model.schema import GAP_WORDS, Kind, Spelling
 
 FEW = 64  # So many values are looked at faster in Python than Arrow can compile one pattern.
 FLAG_SPELLING = Spelling(trim=True, gaps=GAP_WORDS)
@@ -106,7 +106,7 @@ def _kind_of_text(column: Column) -> Kind:
     typed = column.typed
     if typed and any(map(_is_word, plain(column.values.slice(0, 4)).to_pylist())):
         return Kind.TEXT  # In a frame one word settles it, without a pass over the rows.
-    if not typed and _plainly_numbers(column):
+    if cast_if_numbers(column) is not column:
         return Kind.NUMBER
     distinct = plain(column.values.unique())
     if len(distinct) <= FEW:
@@ -128,18 +128,20 @@ def _kind_of_text(column: Column) -> Kind:
     return Kind.TEXT
 
 
-def _plainly_numbers(column: Column) -> bool:
-    """Most columns of most files are, and this spares them the patterns."""
-    text = plain(column.values)
+def cast_if_numbers(column: Column) -> Column:
+    """Most columns of most files are plain numbers, and this spares them the patterns."""
+    if column.typed or not is_text(column.values.type):
+        return column
+    text = column.values
     if (numbers := plain_numbers(text, column.table.spelling.decimal or ".")) is None:
-        return False
+        return column
     low, high = (own.as_py() for own in pc.min_max(numbers).values())
     if low is None or not max(-low, high) < 2**53:
-        return False
+        return column
     trimmed = pc.ascii_trim_whitespace(text)
     zeros = trimmed.filter(pc.and_not(pc.starts_with(trimmed, "0"), pc.less(numbers, 1)))
     if len(zeros) or (low == 0 and pc.any(pc.starts_with(trimmed, "00")).as_py()):
-        return False
+        return column
     if _SERIAL_DAYS[0] <= low <= high < _SERIAL_DAYS[1] and len(numbers.unique()) >= _MANY:
         warnings.warn(
             f'Column "{column.name}" of {column.table.origin} is read as numbers. If they are a spreadsheet\'s serial '
@@ -147,7 +149,9 @@ def _plainly_numbers(column: Column) -> bool:
             PilzwaldWarning,
             stacklevel=2,
         )
-    return True
+    # Without a known mark, 1.234 is not settled yet.
+    is_settled = column.table.spelling.decimal or not pc.any(pc.match_substring(text, ".")).as_py()
+    return column._replace(values=numbers if is_settled else text)
 
 
 def _long_codes(column: Column, ids_too: bool = False) -> bool:
@@ -188,7 +192,7 @@ def _time_kind(column: Column, words: pa.Array) -> Kind:
     except PilzwaldError as error:
         if holds(words, r"^\d{4}-\d\d-\d\d") and not column.typed:
             raise PilzwaldError(f"{error} {_as_text(column)}") from None
-        if not column.typed and holds(words, r"\d{4}|\pL{3}"):  # Not for version numbers and the like.
+        if not column.typed and holds(words, r"\d{4}|[a-zA-Z]{3}"):  # Not for version numbers and the like.
             _warn_as_text(error, column)
         return Kind.TEXT
     if not holds(words, r":|\d[ -]\d\d?\.\d\d\.\d\d"):
@@ -197,9 +201,11 @@ def _time_kind(column: Column, words: pa.Array) -> Kind:
 
 
 def _holds_numbers(column: Column, words: pa.Array, gaps: bool) -> bool:
-    if holds(words, LEADING_ZERO) or (len(words) > FEW and _as_numbers(words[:FEW]).false_count > 3):
+    if (len(words) > FEW and _as_numbers(words[:FEW]).false_count > 3) or holds(words, LEADING_ZERO):
         return False
     fits = _as_numbers(words)
+    if not fits.true_count:
+        return False
     found = units(words.filter(fits)).unique()
     found = found.filter(pc.not_equal(found, ""))
     amounts = holds(found, MONEY_OR_RATE) or holds(words, r"\d.?[CD]R$")
@@ -223,11 +229,11 @@ def _holds_numbers(column: Column, words: pa.Array, gaps: bool) -> bool:
 
 def _warn_of_strays(column: Column, words: pa.Array) -> None:
     """Nearly all rows hold numbers, or dates. The rest may be meant, as "5+" is, or a second header or a note."""
-    text = tidy(plain(column.values))
-    sample = text.drop_null()
-    sample = sample.take(pa.array(range(0, len(sample), len(sample) // FEW + 1)))
+    filled = column.values.drop_null()
+    sample = tidy(plain(filled.take(pa.array(range(0, len(filled), len(filled) // FEW + 1))))).drop_null()
     for fitting, expected in ((date_like, "a date"), (_as_numbers, "a number")):
         if 2 * fitting(sample).true_count > len(sample) and not holds(words, LEADING_ZERO):
+            text = tidy(plain(column.values))
             strays = pc.is_in(text, words.filter(pc.invert(fitting(words))))
             if 0 < strays.true_count <= _STRAY_SHARE * (len(text) - text.null_count):
                 _warn_as_text(column.fault(pc.index(strays, True).as_py(), expected), column)

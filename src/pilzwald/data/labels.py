@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pilzwald.arrays import Array
-from pilzwald.data.gaps import GAP_WORDS, tidy
+from pilzwald.data.gaps import tidy
 from pilzwald.data.kinds import gaps_among_numbers, is_flag
 from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.table import Column
@@ -15,7 +15,7 @@ from pilzwald.data.values import is_number, is_text, plain, read_numbers
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.forest import label_text
-from pilzwald.model.schema import Label
+from pilzwald.model.schema import GAP_WORDS, Label
 
 NO_LABEL = -1
 

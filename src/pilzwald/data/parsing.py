@@ -1,5 +1,6 @@
 """A column of text as numbers or dates. Where a value has two readings, this settles which is meant."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -35,10 +36,7 @@ def settled(column: Column) -> Spelling:
 
 
 def text_to_numbers(column: Column) -> pa.Array:
-    table, text = column.table, plain(column.values)
-    mark = table.spelling.decimal
-    if mark and not table.points:
-        _settle(column, decimal=mark)
+    text, mark = plain(column.values), column.table.spelling.decimal
     if not mark and column.typed and "," not in (settled(column).decimal, (column.learnt or Spelling()).decimal):
         mark = "."
     if mark and (numbers := plain_numbers(text, mark)) is not None:
@@ -134,6 +132,8 @@ def _parse_part(column: Column, reading: _Reading) -> pa.Array:
             raise PilzwaldError(
                 f"{fault} Other values are written another way. Write all alike, or use {reading.flags}"
             )
+        if reading.field == "date_order" and re.fullmatch(r"\d{5}([.,]\d+)?", value[0].as_py()):
+            raise PilzwaldError(f"{fault} If that is a spreadsheet's serial number, format the column as dates.")
         raise fault
     rivals = [other for _, other in others if other.null_count == best.null_count]
     if not rivals:

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from pilzwald.arrays import Array
 from pilzwald.data.dates import SECONDS_A_DAY
-from pilzwald.data.gaps import GAP_WORDS, tidy
+from pilzwald.data.gaps import tidy
 from pilzwald.data.parsing import AmbiguousError, text_to_numbers, text_to_seconds
 from pilzwald.data.table import Column, plain
-from pilzwald.model.schema import FLAG_SPELLINGS, Kind, Spelling
+from pilzwald.model.schema import FLAG_SPELLINGS, GAP_WORDS, Kind, Spelling
 
 __all__ = [
     "SECONDS_A_DAY", "AmbiguousError", "is_number", "is_text", "is_time", "plain", "read_categories", "read_numbers",

@@ -20,6 +20,8 @@ FLAG_SPELLINGS = {
     "no": ("false", "no", "f", "n", "0", "0.0"),
     "yes": ("true", "yes", "t", "y", "1", "1.0"),
 }
+# Words for a missing number or flag, once trimmed and in lower case. Python and SQL both read these as gaps.
+GAP_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
 
 Category = str | float
 Label = bool | int | float | str

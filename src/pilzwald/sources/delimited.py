@@ -55,13 +55,16 @@ class Delimited(Uncluttered):
 
     def _standard(self, block: bytes) -> bytes:
         """With quotes as Arrow knows them: doubled, not after a backslash, and right after the separator."""
-        if b'"' not in block:
-            return block
-        mark = re.escape(self._separator).encode()
+
+        def has(pattern: bytes) -> bool:
+            return bool(re.search(pattern.replace(b",", re.escape(self._separator).encode()), block))
+
         # Where quotes are doubled, none stands alone inside a field.
-        if b'\\"' in block and re.search(rb'\\"[^"%b\r\n]|[%b\n]"[^"%b\n]*\\""[%b\r\n]' % ((mark,) * 4), block):
+        if b'\\"' in block and has(rb'\\"[^",\r\n]|[,\n]"[^",\n]*\\""[,\r\n]') and not has(rb'[^\\",\s]""'):
             block = re.sub(rb'\\([\\"])', lambda found: b'""' if found[1] == b'"' else b"\\", block)
-        return re.sub(rb'(%b) +"(?=[^"%b\r\n]|"[%b\r\n])' % ((mark,) * 3), rb'\1"', block)
+        if b' "' in block and has(rb', +"[^",\r\n]'):
+            block = re.sub(b'(%b) +"' % re.escape(self._separator).encode(), rb'\1"', block)
+        return block
 
     def _tables(self) -> Iterator[pa.Table]:
         # Where a space follows each separator of the header, it belongs to the separator and not to the value.
@@ -96,6 +99,8 @@ class Delimited(Uncluttered):
         try:
             table = _read(block + f"{last}\n".encode(), self._separator, width, on_odd_row, skip)
         except pa.ArrowInvalid:
+            if not odd:
+                raise PilzwaldError(f"The header of {self.origin} has a quote that is not closed.") from None
             row, before = odd[-1], rows_before + odd[-1].number - skip - len(odd)
             if re.search(r"[\r\n]", row.text):
                 raise self._open_quote(before, row.text) from None

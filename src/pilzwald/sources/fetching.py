@@ -13,13 +13,13 @@ from pilzwald.data.kinds import infer_kind
 from pilzwald.data.table import Column, Table
 from pilzwald.data.values import AmbiguousError, is_number, is_text, plain
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Feature, Kind, Spelling
+from pilzwald.model.schema import GAP_WORDS, Feature, Kind, Spelling
 from pilzwald.sources.frames import to_arrow
 from pilzwald.sources.relation import Relation
 from pilzwald.sources.spool import spooled
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql
-from pilzwald.sql.values import GAP_WORDS, is_word_sql
+from pilzwald.sql.values import is_word_sql
 
 ISO_TIME = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:\d\d)?)?"
 PLAIN_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"

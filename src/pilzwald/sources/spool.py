@@ -21,8 +21,6 @@ HELD_BYTES = 1 << 25  # So much is kept in memory.
 class Scratch:
     """A temporary file. It has no name, so it is gone when the process is, however that ends."""
 
-    closed = False  # Arrow asks before it writes.
-
     def __init__(self, origin: str) -> None:
         self._origin, self._lock, self.size = origin, threading.Lock(), 0
         try:
@@ -145,7 +143,8 @@ def _gathered(batches: Iterable[pa.RecordBatch | pa.Table]) -> Iterator[pa.Table
 
 
 def _store(column: pa.ChunkedArray, scratch: Scratch) -> _Stored:
-    batch, offset = pa.RecordBatch.from_arrays([one_piece(column)], ["x"]), scratch.size
-    with pa.ipc.new_stream(pa.PythonFile(scratch, "w"), batch.schema) as writer:
+    batch, sink, offset = pa.RecordBatch.from_arrays([one_piece(column)], ["x"]), pa.BufferOutputStream(), scratch.size
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
+    scratch.write(sink.getvalue())
     return _Stored(offset, scratch.size - offset, column.type)

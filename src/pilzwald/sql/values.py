@@ -4,13 +4,11 @@ The query is written without seeing the table, and a loader may have stored numb
 zone. So it tests the column's type, which engines do once or at little cost, and stops at what it cannot read.
 """
 
-from pilzwald.model.schema import FLAG_SPELLINGS, MISSING, Feature, Kind
+from pilzwald.model.schema import FLAG_SPELLINGS, GAP_WORDS, MISSING, Feature, Kind
 from pilzwald.sql.dialect import Dialect
 
 NAN_AS_TEXT = "nan"  # What a flag that is stored as a float says when it is missing.
 BIT_SPELLINGS = {"\0": "no", "\1": "yes"}
-# The commonest words for a missing number or date, in lower case. Python knows these and more.
-GAP_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?", ".")
 _ISO_PATTERNS = {Kind.DATE: "____-__-__", Kind.TIMESTAMP: "____-__-_____:__:__"}
 
 

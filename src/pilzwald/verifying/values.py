@@ -12,9 +12,8 @@ import numpy as np
 from pilzwald.data.encoding import Encoder
 from pilzwald.data.table import Column
 from pilzwald.data.values import read_ordered
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
+from pilzwald.model.schema import FIRST_CATEGORY, GAP_WORDS, MISSING, OTHER, Category, Feature, Kind
 from pilzwald.scoring.unseen import expected_new_share, usual_new_share
-from pilzwald.sql.values import GAP_WORDS
 
 # Shares of the rows, beyond what training lets one expect.
 MANY = 0.2  # New categories, or missing values.
