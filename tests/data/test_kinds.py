@@ -68,6 +68,8 @@ def test_a_typed_column_has_the_kind_of_its_type(values, kind):
         (["20260131", "20260201"], "number", "text"),
         (["1234567890123456781", "1234567890123456782"], "text", "text"),
         (["A1", "B2", "Mayfair 21"], "text", "text"),
+        (["SET01", "SET02"], "text", "text"),
+        (["Jan-21", "Feb-21"], "date", "date"),
         (["2021-03", "2021-12"], "date", "date"),
         (["03.2021", "12.2021"], "date", "date"),
         (["31JAN2026:10:00:00"], "timestamp", "timestamp"),

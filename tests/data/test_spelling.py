@@ -139,6 +139,11 @@ def test_uuids_are_learnt_as_their_text():
     assert model.predict({"x": list(map(str, ids))}).tolist() == model.predict({"x": ids}).tolist() == [1, 0]
 
 
+def test_accents_that_a_file_keeps_apart_from_their_letters_meet_their_categories(file_of):
+    model = train_quickly({"x": ["Köln", "Rome", "Oslo"] * 40, "y": [1, 0, 0] * 40})
+    assert model.predict(file_of("b.csv", x=["Ko\u0308ln", "Rome"], n=[1, 1])).tolist() == [1, 0]
+
+
 def test_a_batch_that_was_saved_as_numbers_or_booleans_meets_its_categories(file_of):
     model = train_quickly({"x": ["1", "2", "3+", "True", "False"] * 40, "y": [1, 0, 0, 1, 0] * 40})
     assert model.predict(file_of("b.csv", x=["1.0", "2.0"], n=[1, 1])).tolist() == [1, 0]

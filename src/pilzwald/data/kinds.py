@@ -181,6 +181,8 @@ def _holds_dates(words: pa.Array) -> bool:
     """20260131 stays a number, as it is in a database, and so does 10.2021 unless a month has a leading zero."""
     if date_like(words[:4]).false_count or date_like(words).false_count:
         return False
+    if not holds(words, r"\d.*\d.*\d") and len(pc.utf8_slice_codeunits(words, 0, 3).unique()) == 1:
+        return False  # SET01 and SET02 are codes, not the Septembers of two years.
     return holds(words, r"^0|[^\d.]|\..*\.")
 
 
