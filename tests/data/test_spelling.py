@@ -50,6 +50,7 @@ def test_the_order_of_day_and_month_holds_for_every_call(trained, file_of, form,
     plain = {"x": [date(2025, 11, 2), date(2025, 1, 1)] * 20}
     assert model.predict(held).tolist() == [1, 0] * 20
     assert model.evaluate(held).auc.model == 1
+    assert model.verify(held).rows == 40
     assert model.explain(held).equals(model.explain(plain))
     assert model.drift(held).columns == model.drift(plain).columns
 

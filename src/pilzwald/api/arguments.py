@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
+from pilzwald.column_lists import split_names
+
 Names = str | Iterable[str]
 
 
@@ -25,11 +27,4 @@ def listed(names: Names | None) -> list[str]:
 
 
 def kept_names(keep: Names, columns: Iterable[str]) -> list[str]:
-    """A comma parts names, unless a column has that very name."""
-    names = listed(keep)
-    known = {column.casefold() for column in columns} if names else set()
-    return [
-        part
-        for name in names
-        for part in (map(str.strip, name.split(",")) if "," in str(name) and name.casefold() not in known else [name])
-    ]
+    return split_names(listed(keep), columns)

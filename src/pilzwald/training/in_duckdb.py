@@ -10,20 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pilzwald.data.features import numbering, ordered_spelling, unfit_type
-from pilzwald.data.gaps import tidy
-from pilzwald.data.kinds import FEW, FLAG_SPELLING, asked_kind, category_spelling, infer_kind
+from pilzwald.data.kinds import asked_kind, infer_kind
 from pilzwald.data.labels import NO_LABEL, read_labels
 from pilzwald.data.table import Column, Table, plain
-from pilzwald.data.values import is_number, is_text, read_numbers, value_type
+from pilzwald.data.values import is_number, is_text, is_time, read_numbers, value_type
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Feature, Kind, Spelling
+from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources.fetching import can_be_read
 from pilzwald.sources.frames import labelled_rows
 from pilzwald.sources.staging import parquet_rows, staged_rows, typed_values
 from pilzwald.threads import spans
 from pilzwald.training.in_engine import fit_in_engine
+from pilzwald.training.in_parts import as_staged, kind_of_all_parts, text_spelling, with_spelling
 from pilzwald.training.task import Request, Task
 
 BATCH_VALUES = 2_000_000
@@ -36,7 +36,7 @@ def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task:
     for name in task.names:
         first = next(table.parts()).column(name)
         type_ = value_type(first.values)
-        kind = asked_kind(first, task.kinds[name]) if name in task.kinds else _kind_of_all_parts(first, table)
+        kind = asked_kind(first, task.kinds[name]) if name in task.kinds else kind_of_all_parts(first, table)
         if kind is None:
             task = task.without({name: unfit_type(first.values.type)})
         elif kind is Kind.NUMBER and name not in task.kinds and (reason := numbering(first)):
@@ -54,14 +54,13 @@ def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task:
 
     if len({name.casefold() for name in kinds}) < len(kinds):
         raise PilzwaldError(f"Two columns of {table.origin} differ in letter case alone. Rename one, or drop it.")
-    task = replace(
-        task,
-        kinds=task.kinds | {name: kind for name, kind in kinds.items() if kind is not Kind.TEXT or name in task.kinds},
-    )
-    label = _free_name(task.target, kinds)
-    weight = _free_name(request.weight if isinstance(request.weight, str) else "weight", [*kinds, label])
-    spellings = {name: _text_spelling(table, name, kind) for name, kind in kinds.items() if kind in _WORDS}
-    with staged_rows(_typed_batches(table, kinds, spellings, request, label, weight), table.origin) as relation:
+    decided = {name: kind for name, kind in kinds.items() if kind is not Kind.TEXT or name in task.kinds}
+    task = replace(task, kinds=task.kinds | decided)
+    staged = _unused_kinds(table, task, kinds) | kinds
+    label = _free_name(task.target, staged)
+    weight = _free_name(request.weight if isinstance(request.weight, str) else "weight", [*staged, label])
+    spellings = {name: text_spelling(table, name, kind) for name, kind in kinds.items() if kind in _WORDS}
+    with staged_rows(_typed_batches(table, staged, spellings, request, label, weight), table.origin) as relation:
         # By now all rows have been read, and have settled how numbers and dates are written.
         spellings |= {
             name: ordered_spelling(next(table.parts()).column(name), kind, ())
@@ -69,69 +68,25 @@ def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task:
             if kind not in _WORDS and is_text(value_type(table.rows(0, 1).column(name).values))
         }
         if held := task.validation:
-            task = replace(task, validation=held._replace(table=_as_staged(held.table, kinds, spellings)))
+            task = replace(task, validation=held._replace(table=as_staged(held.table, kinds, spellings)))
         forest = fit_in_engine(relation, label, None if request.weight is None else weight, task)
-    features = tuple(_spelt(own, spellings.get(own.name), table) for own in forest.features)
+    features = tuple(with_spelling(own, spellings.get(own.name), table) for own in forest.features)
     return replace(forest, features=features)
 
 
-def _kind_of_all_parts(first: Column, table: Table) -> Kind | None:
-    """A column may be empty at first, or hold only digits, or only dates, and more later on."""
-    if not is_text(value_type(first.values)):
-        return infer_kind(first)
-    found, few = set(), plain(first.values[:0])
-    for part in table.parts():
-        column = part.column(first.name)
-        if len(few) <= FEW:
-            few = pa.concat_arrays([few, plain(column.values.unique())]).unique()
-        if _has_value(column):
-            found.add(infer_kind(column))
-        if Kind.TEXT in found and len(few) > FEW:
-            break
-    if len(few) <= FEW and len(found) > 1:
-        return infer_kind(first._replace(values=few))
-    kinds = [kind for kind in Kind if kind in found]
-    return kinds[-1] if len(kinds) == 1 or (kinds and all(kind.temporal for kind in kinds)) else Kind.TEXT
-
-
-def _has_value(column: Column) -> bool:
-    return any(len(tidy(plain(values)).drop_null()) for values in (column.values[:FEW], column.values))
-
-
-def _text_spelling(table: Table, name: str, kind: Kind) -> Spelling:
-    if kind is Kind.FLAG:
-        return FLAG_SPELLING
-    words: set[str | None] = set()
-    for part in table.parts():
-        column = part.column(name)
-        own = plain(column.values.unique())
-        own = own if is_text(own.type) else pa.array([], pa.string())
-        words.update(own[:FEW].to_pylist(), own.filter(tidy(own).is_null()).to_pylist())
-    return category_spelling(column._replace(values=pa.array(words, pa.string())), words)
-
-
-def _as_staged(table: Table, kinds: Mapping[str, Kind], spellings: Mapping[str, Spelling]) -> Table:
-    """Validation rows, read by the spelling of the training rows."""
-    names = {name.casefold(): name for name in spellings}
-
-    def fetch(position: int, start: int, stop: int) -> pa.Array:
-        name = names.get(table.names[position].casefold())
-        if name is None or not is_text(value_type(table.fetch(position, start, start))):
-            return table.fetch(position, start, stop)
-        return typed_values(table.rows(start, stop).column(name), Feature(name, kinds[name], spelling=spellings[name]))
-
-    return replace(table, fetch=fetch)
-
-
-def _spelt(feature: Feature, spelling: Spelling | None, table: Table) -> Feature:
-    """The sample was drawn from values that had been read, so it could not show how they were written."""
-    if spelling is None:
-        return feature
-    gaps = tuple(
-        word for word in dict.fromkeys(spelling.gaps + feature.spelling.gaps) if word not in feature.categories
-    )
-    century = table.settled.get(feature.name, Spelling()).century or feature.spelling.century
-    return replace(feature, spelling=replace(spelling, gaps=gaps, century=century))
+def _unused_kinds(table: Table, task: Task, learnt: Iterable[str]) -> dict[str, Kind]:
+    """The id and the time are no features, but the holdout needs them. Dropped columns may be either."""
+    kinds: dict[str, Kind] = {}
+    for name in task.unused:
+        if _free_name(name, [*learnt, *kinds]) != name:
+            continue
+        first = next(table.parts()).column(name)
+        type_ = value_type(first.values)
+        if name == task.asked.time or is_time(type_):
+            kinds[name] = task.kinds.get(name) or kind_of_all_parts(first, table) or Kind.TEXT
+        elif is_text(type_) or pa.types.is_integer(type_) or (name in task.asked.columns and infer_kind(first)):
+            kinds[name] = Kind.TEXT
+    return kinds
 
 
 def _free_name(name: str, taken: Iterable[str]) -> str:
