@@ -17,6 +17,7 @@ import pytest
 import pilzwald
 from pilzwald import PilzwaldError, PilzwaldWarning
 from tests.engines.servers import PASSWORD
+from tests.holdout.tables import on_fresh_customers, snapshots
 from tests.tables import file_bytes, mixed_table, recounted
 
 SMALL = {"memory": "1MB"}
@@ -164,6 +165,24 @@ def test_numbers_as_text_with_words_for_gaps_are_learnt_beyond_the_budget(engine
     model = train(engine, table, n_trees=4, **SMALL)
     assert (model.features, model.forest.summary.passes > 0) == ({"x": "number"}, True)
     assert model.verify(engine.url, table)
+
+
+@pytest.mark.parametrize("memory", ["3MB", "2GB"])
+@pytest.mark.parametrize(
+    "options", [{"id": "who", "time": "when"}, {"drop": ["who", "when"]}], ids=["named", "dropped"]
+)
+def test_rows_of_one_id_are_held_back_together(engine, options, memory):
+    model = train(engine, engine.load(snapshots(2000, 25)), memory=memory, **options)
+    summary = model.forest.summary
+    assert (summary.holdout.by, summary.backtest.column, bool(summary.passes)) == ("who", "when", memory == "3MB")
+    assert on_fresh_customers(model)[1] < 0.05
+
+
+def test_a_positive_class_that_comes_first_is_scored_and_explained_alike(engine):
+    table = engine.load(mixed_table())
+    model = train(engine, table, positive="a", n_trees=6)
+    model.choose_cutoff(mixed_table(), share=0.2)
+    assert model.verify(engine.connection, table, reasons=2)
 
 
 @pytest.mark.only("postgres", "mysql")

@@ -106,9 +106,9 @@ def test_views_keep_the_order_of_values_and_order_categories_by_their_errors(see
     assert 28 <= len(set(steps[2])) <= 32
     noise = (sample.errors**2).sum() / sample.curvatures.sum()
     errors, curvatures = (np.bincount(codes[3, sample.rows], sums) for sums in (sample.errors, sample.curvatures))
-    assert (
-        steps[3].argsort(kind="stable").tolist() == (errors / (curvatures + 5 * noise)).argsort(kind="stable").tolist()
-    )
+    leans = errors / (curvatures + 5 * noise)
+    leans[curvatures == 0] = leans[scene(seed)[1].middle[3]]
+    assert steps[3].argsort(kind="stable").tolist() == leans.argsort(kind="stable").tolist()
     expected = [own[codes[feature, sample.rows]] for feature, own in zip(views.features, steps, strict=True)]
     assert read_steps(codes, views, sample.rows).T.tolist() == np.array(expected).tolist()
 

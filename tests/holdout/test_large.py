@@ -28,5 +28,5 @@ def test_beyond_the_budget_entities_are_found(tmp_path, write, absent, drop):
 
 
 def test_beyond_the_budget_validation_rows_that_are_training_rows_are_refused():
-    with pytest.raises(pilzwald.PilzwaldError, match="At least .* training rows are validation rows too"):
+    with pytest.raises(pilzwald.PilzwaldError, match=r"At least .* training rows are validation rows too"):
         pilzwald.train(ROWS, "y", validation=ROWS.slice(0, 2000), memory="3MB")

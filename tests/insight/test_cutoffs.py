@@ -20,7 +20,10 @@ def steps():
 def case(request):
     """A model, rows, a class, which rows have it, and every set of rows that some cut-off flags."""
     n_classes, label = request.param
-    model, rows = pilzwald.train(mixed_table(n_classes=n_classes), "y", n_trees=8), mixed_table(400, 1, n_classes)
+    model, rows = (
+        pilzwald.train(mixed_table(2000, n_classes=n_classes), "y", n_trees=12),
+        mixed_table(400, 1, n_classes),
+    )
     logs, own = np.log(model.predict_proba(rows)), model.classes.index(label)
     lead = (logs[:, own] - np.delete(logs, own, axis=1).max(axis=1)).round(9)
     return model, rows, label, np.array(rows["y"]) == label, [lead >= edge for edge in np.unique(lead)]

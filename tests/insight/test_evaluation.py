@@ -1,6 +1,7 @@
 """The figures equal scikit-learn's, or ones worked out the slow way."""
 
 import json
+import re
 import warnings
 
 import numpy as np
@@ -147,3 +148,18 @@ def test_swapped_labels_and_a_leak_are_warned_of():
 def test_rows_that_cannot_be_judged_are_refused(model, rows, arguments, message):
     with pytest.raises(PilzwaldError, match=message):
         model.evaluate(rows, **arguments)
+
+
+def test_weight_is_named_as_weight(command, tmp_path):
+    rows, weights = mixed_table(), np.random.default_rng(0).random(600)
+    pilzwald.train(rows, "y", sample_weight=weights, max_rules=3).save(tmp_path / "m.json")
+    model = pilzwald.load(tmp_path / "m.json")
+    found = model.evaluate(rows, sample_weight=weights, report=tmp_path / "report.html")
+    assert "of 600 in weight and reach" in found.headline
+    assert "Judged on 600 rows, of weight 600 in all" in str(found)
+    assert "of 600 in weight" in str(model.choose_cutoff(rows, share=0.2, sample_weight=weights))
+    assert "600 weight" in command("rules", "m.json").out
+    page = (tmp_path / "report.html").read_text().partition("<script")[0]
+    assert '<th class="n">weight</th>' in page
+    assert not re.search(r"\d rows", page.replace("Judged on 600 rows", ""))
+    assert "weight" not in str(model.evaluate(rows))

@@ -63,12 +63,12 @@ def test_rules_reasons_cutoffs_and_sql_speak_of_a_positive_class_that_comes_firs
 
 def test_positive_overrules_and_must_be_a_class():
     assert pilzwald.train(loans(), "y", positive="Good", n_trees=2).positive == "good"
-    with pytest.raises(PilzwaldError, match='There is no class "baad". The closest name is "bad"'):
+    with pytest.raises(PilzwaldError, match=r'There is no class "baad". The closest name is "bad"'):
         pilzwald.train(loans(), "y", positive="baad")
 
 
 def test_monotone_needs_positive_where_the_default_would_reverse_it():
-    with pytest.raises(PilzwaldError, match='positive="bad".*positive="good"'):
+    with pytest.raises(PilzwaldError, match=r'positive="bad".*positive="good"'):
         pilzwald.train(loans(), "y", monotone={"debt": -1})
     grid = {"debt": np.linspace(-3, 3, 50), "age": np.zeros(50)}
     for positive, direction in (("bad", 1), ("good", -1)):

@@ -98,7 +98,9 @@ class Booster:
             judge.watch(turns)
             size.add(fits[0].rounds[-1][0])
             self._progress(judge.trees * len(self._scored))
-        self._rounds = fits[0].rounds[: math.ceil(judge.best_trees / self._plan.trees_a_round)]
+        # With the held-back rows, the model bears a few more trees.
+        more = 1 / (1 - folds[0].mean()) if folds and not validation and not paused else 1
+        self._rounds = fits[0].rounds[: math.ceil(judge.best_trees * more / self._plan.trees_a_round)]
         self._quality = judge.quality(data.prior)
         self._cap = None if paused or not judge.improving else TREE_CAP if judge.trees >= MOST_TREES else SIZE_CAP
         if len(fits) > 1:  # Each fold lacks a good part of a small table, so its tables are found again on all.

@@ -114,7 +114,7 @@ def shared_rows(data: TrainingSet, validation: TrainingSet, times: tuple[Array, 
 
 @kernel
 def follow_from_earlier(codes: Array) -> Array:
-    """For each feature of the distinct rows `codes[feature, row]`, whether an earlier one that repeats determines it."""
+    """For each feature of the distinct rows `codes[feature, row]`, whether an earlier one determines it."""
     follows, seen = np.zeros(len(codes), np.bool_), np.zeros(65_536, np.int32)
     for earlier in range(len(codes)):
         for later in range(earlier + 1, len(codes)):

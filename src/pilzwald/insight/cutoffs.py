@@ -8,7 +8,7 @@ import numpy as np
 from pilzwald.errors import PilzwaldError
 from pilzwald.insight.classes import class_sought, class_words
 from pilzwald.insight.judged import Judged
-from pilzwald.insight.ranking import Ranking, Reach
+from pilzwald.insight.ranking import Ranking, Reach, amount_words
 from pilzwald.model.forest import Cutoff
 from pilzwald.model.schema import Label
 from pilzwald.sql.judging import OTHER, OWN, UNLABELLED
@@ -56,18 +56,20 @@ class Choice:
     reach: Reach | None  # On the rows that have a label.
     rows_without_label: int
     costs: dict[str, float] | None  # Of this cut-off, of flagging no row, and of flagging all.
+    unit: str  # What the counts are: "rows" or "weight".
 
     def __repr__(self) -> str:
+        tie = "Rows that tie" if self.unit == "rows" else "Weight that ties"
         lines = [
             f"Cut-off for {self.sought}, chosen for {self.cutoff.chosen_by}.",
-            f"It flags {self.flagged:,.0f} of {self.rows:,.0f} rows ({self.flagged / self.rows:.1%}).",
-            f"Rows that tie at the edge: {self.tied_at_edge:,.0f} on the last score that is flagged, "
+            f"It flags {self.flagged:,.0f} of {amount_words(self.rows, self.unit)} ({self.flagged / self.rows:.1%}).",
+            f"{tie} at the edge: {self.tied_at_edge:,.0f} on the last score that is flagged, "
             f"{self.tied_below_edge:,.0f} on the first that is not.",
         ]
         if self.reach:
             if self.rows_without_label:
                 lines.append(f"Rows without a label, left out below: {self.rows_without_label:,}.")
-            lines.append(self.reach.sentence(self.sought))
+            lines.append(self.reach.sentence(self.sought, self.unit))
         if self.costs:
             text = "Cost {cutoff:,.10g}, against {none:,.10g} for flagging no row and {all:,.10g} for flagging all."
             lines.append(text.format_map({name: round(cost, 2) for name, cost in self.costs.items()}))
@@ -105,6 +107,7 @@ def choose_cutoff(judged: Judged, goal: Goal, positive: Label | None) -> Choice:
         reach=known and known.reach(known.step_of(lead)),
         rows_without_label=totals.rows(UNLABELLED),
         costs=costs,
+        unit=totals.counted,
     )
 
 

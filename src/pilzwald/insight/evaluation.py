@@ -15,7 +15,7 @@ from pilzwald.insight.doubts import doubts
 from pilzwald.insight.evaluation_text import evaluation_lines
 from pilzwald.insight.figures import Band, ClassFigures, Decile, Figure, bands, class_figures, deciles
 from pilzwald.insight.judged import Judged
-from pilzwald.insight.ranking import Ranking, Reach, ratio
+from pilzwald.insight.ranking import Ranking, Reach, amount_words, ratio
 from pilzwald.insight.totals import Totals
 from pilzwald.model.forest import Cutoff
 from pilzwald.model.schema import Label
@@ -34,6 +34,7 @@ class Evaluation:
     positive: Label
     rows: int
     weight: float
+    unit: str  # What the other counts are: "rows" or "weight".
     rows_without_label: int
     rows_without_weight: int
     log_loss: Figure
@@ -77,11 +78,11 @@ def evaluate(judged: Judged, totals: Totals, positive: Label | None, earlier_war
     right, right_by_guessing = float(confusion.trace()), float(class_rows[prior.argmax()])
     if sought is None:
         headline = (
-            f"The model names the right class for {right:,.0f} of {total:,.0f} rows, "
+            f"The model names the right class for {right:,.0f} of {amount_words(total, totals.counted)}, "
             f"against {right_by_guessing:,.0f} by always naming the commonest."
         )
     else:
-        headline = reach.sentence(class_words(forest.target, forest.classes[target]))
+        headline = reach.sentence(class_words(forest.target, forest.classes[target]), totals.counted)
     losses = sum(own.expected.sum() for own in by_prediction), class_rows @ -np.log(np.maximum(prior, LEAST_CHANCE))
     loss = Figure(*(float(own / total) for own in losses))
     gap = sum(band.rows * abs(band.predicted - band.rate) for band in calibration) / total
@@ -92,6 +93,7 @@ def evaluate(judged: Judged, totals: Totals, positive: Label | None, earlier_war
         positive=forest.classes[target],
         rows=totals.rows(OWN, OTHER),
         weight=total,
+        unit=totals.counted,
         rows_without_label=totals.rows(UNLABELLED),
         rows_without_weight=totals.census.rows - totals.rows(OWN, OTHER, UNLABELLED),
         log_loss=loss,

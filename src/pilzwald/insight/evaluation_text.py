@@ -35,7 +35,7 @@ def evaluation_lines(found: "Evaluation") -> Iterator[str]:
 
 
 def rows_words(found: "Evaluation") -> str:
-    weight = f", of weight {found.weight:,.0f} in all" * (abs(found.weight - found.rows) >= 0.5)
+    weight = f", of weight {found.weight:,.0f} in all; the other counts are sums of weights" * (found.unit != "rows")
     counts = {"without a label": found.rows_without_label, "of weight 0": found.rows_without_weight}
     left_out = "".join(f" Left out {count:,} {reason}." for reason, count in counts.items() if count)
     return f"Judged on {found.rows:,} rows{weight}.{left_out} Flagged: {found.flagged_by}."
@@ -71,7 +71,7 @@ def by_class(found: "Evaluation") -> TextTable:
         for one in shown
     ]
     title = "By predicted class" + f" (the {MOST_CLASSES} commonest of {len(found.classes):,})" * many
-    return TextTable(title, [("class", "rows", "AUC", "precision", "guessing", "recall", "guessing"), *rows])
+    return TextTable(title, [("class", found.unit, "AUC", "precision", "guessing", "recall", "guessing"), *rows])
 
 
 def by_decile(found: "Evaluation") -> TextTable:
@@ -90,7 +90,7 @@ def by_band(found: "Evaluation") -> TextTable:
     ]
     rate = found.reach.targets / found.reach.rows
     title = f"Calibration for {class_words(found.target, found.positive)} (all rows: {rate:.1%})"
-    return TextTable(title, [("probability", "rows", "predicted", "rate"), *rows])
+    return TextTable(title, [("probability", found.unit, "predicted", "rate"), *rows])
 
 
 def confusion(found: "Evaluation") -> TextTable:
@@ -105,7 +105,7 @@ def confusion(found: "Evaluation") -> TextTable:
     mistakes = np.array(found.confusion) * (1 - np.eye(len(names)))
     worst = [divmod(int(at), len(names)) for at in np.argsort(-mistakes, axis=None, kind="stable")[:MOST_MISTAKES]]
     rows = [(names[true], names[named], cell(true, named)) for true, named in worst if mistakes[true, named]]
-    return TextTable("Commonest confusions (guessing in brackets)", [("true", "predicted", "rows"), *rows])
+    return TextTable("Commonest confusions (guessing in brackets)", [("true", "predicted", found.unit), *rows])
 
 
 def _pair(figure: Figure, form: str = ".1%") -> tuple[str, str]:

@@ -23,9 +23,9 @@ class Reach:
     precision: float | None
     recall: float | None
 
-    def sentence(self, sought: str) -> str:
+    def sentence(self, sought: str, unit: str) -> str:
         return (
-            f"Flag {self.flagged:,.0f} of {self.rows:,.0f} rows and reach {self.hits:,.0f} of the "
+            f"Flag {self.flagged:,.0f} of {amount_words(self.rows, unit)} and reach {self.hits:,.0f} of the "
             f"{self.targets:,.0f} with {sought}, against {self.hits_at_random:,.0f} at random."
         )
 
@@ -53,6 +53,10 @@ class Ranking(NamedTuple):
     def reach(self, step: int) -> Reach:
         rows, targets, flagged, hits = (float(sums[at]) for at in (-1, step) for sums in (self.flagged, self.hits))
         return Reach(rows, targets, flagged, hits, flagged * targets / rows, ratio(hits, flagged), ratio(hits, targets))
+
+
+def amount_words(amount: float, unit: str) -> str:
+    return f"{amount:,.0f} rows" if unit == "rows" else f"{amount:,.0f} in weight"
 
 
 def ratio(part: float, whole: float) -> float | None:

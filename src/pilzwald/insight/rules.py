@@ -49,7 +49,8 @@ def rules_text(forest: Forest, most: int | None = None) -> str:
     names = {target: text_words(label_text(forest.classes[target])) for target in forest.scored_classes}
     name_width, rows_width = max(map(len, names.values())), len(f"{max(line[1] for line in lines):,.0f}")
     return "\n".join(
-        f"{score:+.{digits}f}  {rows:>{rows_width},.0f} rows, {rate or 0:>4.0%} {names[target]:<{name_width}}  {words}"
+        f"{score:+.{digits}f}  {rows:>{rows_width},.0f} {forest.summary.unit}, {rate or 0:>4.0%} "
+        f"{names[target]:<{name_width}}  {words}"
         for score, rows, rate, target, words in lines
     )
 

@@ -94,6 +94,12 @@ class Totals:
 
         return {target: ClassSums(*map(scaled, own)) for target, own in self.raw_sums.items()}
 
+    @cached_property
+    def counted(self) -> str:
+        """What the sums are: "rows" if each weighs 1, and else "weight"."""
+        everyone = next(iter(self.raw_sums.values())).by_lead
+        return "rows" if (everyone.weight == everyone.rows).all() and self.census.whole_weights else "weight"
+
     def rows(self, *sides: int) -> int:
         return int(next(iter(self.raw_sums.values())).by_lead.only(*sides).rows.sum())
 

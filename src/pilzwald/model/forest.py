@@ -73,6 +73,11 @@ class Summary:
     fingerprint: str = ""  # Of the model that these figures describe.
 
     @property
+    def unit(self) -> str:
+        """What the counts of cells and spores are."""
+        return "weight" if self.class_weights else "rows"
+
+    @property
     def class_totals(self) -> tuple[float, ...]:
         """Each class's rows, by weight."""
         return self.class_weights or self.class_rows

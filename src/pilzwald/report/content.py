@@ -46,6 +46,8 @@ def report_content(
         "target": text_words(forest.target),
         "sought": class_words(forest.target, forest.classes[scored_class]),
         "many": many,
+        "unit": found.unit,
+        "training_unit": forest.summary.unit,
         "headline": found.headline,
         "basis": text.rows_words(found),
         "warnings": found.warnings,
@@ -59,7 +61,7 @@ def report_content(
             zip(bases(forest), (text_words(str(forest.classes[k])) for k in forest.scored_classes), strict=True)
         ),
         "rules": rules_table(forest, MOST_RULES).to_pylist(),
-        "charts": {"curves": class_curves(totals, target), "effects": effects},
+        "charts": {"unit": found.unit, "curves": class_curves(totals, target), "effects": effects},
         "heat_maps": heat_maps(judged, totals.unit, pairs, target),
         "tree": tree and drawn_tree(forest, tree),
         "examples": example_rows(scorer, judged, totals, target, keep),
@@ -71,7 +73,7 @@ def notebook_content(forest: Forest) -> dict[str, Any]:
     lines = summary_lines(forest, count_rules(forest))
     if cutoff := forest.cutoff:
         lines.append(f"Flags {class_words(forest.target, forest.classes[cutoff.target])}, for {cutoff.chosen_by}.")
-    return {"lines": lines, "rules": rules_table(forest, 5).to_pylist()}
+    return {"lines": lines, "training_unit": forest.summary.unit, "rules": rules_table(forest, 5).to_pylist()}
 
 
 def _effect(forest: Forest, name: str, target: int) -> dict[str, Any]:

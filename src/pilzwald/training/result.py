@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from pilzwald.data.leaks import strong_columns
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.growing.outcome import Grown
 from pilzwald.holdout.rows import Grouping
 from pilzwald.model.forest import Backtest, Forest, Holdout, Summary
 from pilzwald.model.schema import Feature
+from pilzwald.model.tree import Node, Tree
 from pilzwald.training.findings import find
 from pilzwald.training.positive import positive_class
 from pilzwald.training.task import Census, Task, warn
@@ -82,13 +85,21 @@ def finished(
 
 
 def _in_table_order(forest: Forest) -> Forest:
-    """With the features numbered as the table has its columns."""
+    """With the features numbered, and the axes of each node ordered, as the table has its columns."""
     places = {name: place for place, name in enumerate(forest.columns)}
     features = tuple(sorted(forest.features, key=lambda feature: places[feature.name]))
     numbers = {feature.name: number for number, feature in enumerate(features)}
     moved = {bins: bins._replace(feature=numbers[forest.features[bins.feature].name]) for bins in forest.all_bins}
-    trees = (
-        tree._replace(nodes=tuple(node._replace(bins=tuple(map(moved.__getitem__, node.bins))) for node in tree.nodes))
-        for tree in forest.trees
-    )
+
+    def in_order(tree: Tree) -> Tree:
+        nodes, table = [], tree.table
+        for node in tree.nodes:
+            axes = sorted(range(len(node.bins)), key=lambda axis: moved[node.bins[axis]].feature)
+            cells = np.arange(len(node.branch_of_cell)).reshape(node.shape).transpose(axes).ravel()
+            bins = tuple(moved[node.bins[axis]] for axis in axes)
+            nodes.append(Node(bins, node.branch_of_cell[cells], node.children, node.branch_names))
+            table = table if table is None else table.take(cells, axis=1)
+        return Tree(tree.target, tuple(nodes), tree.points, tree.t, tree.u, table)
+
+    trees = map(in_order, forest.trees)
     return replace(forest, features=features, trees=tuple(trees))

@@ -1,6 +1,6 @@
 // Users' text reaches the page only through textContent and the canvas, never as HTML.
 const byId = (id) => document.getElementById(id);
-const { curves, effects } = JSON.parse(byId("charts").textContent);
+const { unit, curves, effects } = JSON.parse(byId("charts").textContent);
 const [UP, DOWN, GREY] = ["#b4441c", "#22689b", "#98a1a8"];
 
 const count = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 0, roundingMode: "halfEven" });
@@ -61,7 +61,7 @@ function effectChart(canvas, { labels, values, ordered }) {
 }
 
 await loadLibrary();
-const gains = squareChart("gains", "rows flagged", "class reached", "at random");
+const gains = squareChart("gains", `${unit} flagged`, "class reached", "at random");
 const roc = squareChart("roc", "false alarm rate", "recall", "at random");
 const calibration = squareChart("calibration", "predicted", "observed", "perfect", {
   showLine: false, // A line would give a band of one row the weight of any other.
@@ -88,8 +88,8 @@ function showBudget() {
     hits: count(hits),
     random: count((flagged * curve.targets) / curve.rows),
     outcome: flagged
-      ? `${percent(hits / flagged)} of the flagged rows have ${curve.sought}. That is ${percent(over(hits, curve.targets))} ` +
-        `of the ${count(curve.targets)} that do. Rows that tie at the edge: ${count(tied)}.`
+      ? `${percent(hits / flagged)} of the flagged ${unit} ${unit === "rows" ? "have" : "has"} ${curve.sought}. That is ${percent(over(hits, curve.targets))} ` +
+        `of the ${count(curve.targets)} that do. ${unit === "rows" ? "Rows that tie" : "Weight that ties"} at the edge: ${count(tied)}.`
       : "More rows tie at the highest score than this budget allows.",
   };
   for (const [id, text] of Object.entries(texts)) byId(id).textContent = text;
