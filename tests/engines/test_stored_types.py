@@ -176,3 +176,15 @@ def test_a_column_of_fixed_width_matches_the_model_of_its_export(engine, tmp_pat
     model = pilzwald.train(tmp_path / "export.csv", "y")
     table = typed(engine, "FixedString(3)" if engine.name == "clickhouse" else "CHAR(3)", ["'NL'", "'USA'"])
     assert engine.agrees(model, rows_of(["NL ", "USA"]), table)["prediction"] == [1, 0]
+
+
+@pytest.mark.only("duckdb", "postgres", "mysql", "clickhouse", "spark")
+def test_codes_of_19_digits_stay_apart(engine):
+    model = learnt(engine, "BIGINT", lambda n: 4 * 10**18 + n)
+    assert model.predict({"v": [str(4 * 10**18 + n) for n in (19, 20)]}).tolist() == ["low", "high"]
+
+
+def test_numbers_stored_as_text_are_learnt_as_numbers_and_codes_as_text(engine):
+    text = "VARCHAR(9)"
+    assert learnt(engine, text, lambda n: f"'{n}'" if n else "'NA'").features == {"v": "number"}
+    assert learnt(engine, text, lambda n: f"'{n:02}'").features == {"v": "text"}
