@@ -59,6 +59,17 @@ def next_month(count, seed, first_id):
     return columns
 
 
+def snapshots(count, seed, n_months=6):
+    """The same customers at the start of each month. Whether one is about to leave seldom changes."""
+    rng, columns = np.random.default_rng(seed), customers(count, seed)
+    del columns["last_login"]
+    columns = {name: np.tile(values, n_months) for name, values in columns.items()}
+    month, changed = np.arange(n_months).repeat(count), rng.random(n_months * count) < 0.1
+    columns["tenure"] += month
+    columns["churned"] = np.where(changed, rng.permutation(columns["churned"]), columns["churned"])
+    return {"as_of": [date(2026, 1 + int(own), 1) for own in month], **columns}
+
+
 def write(path, columns):
     with path.open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
@@ -70,3 +81,4 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         write(folder / "test.csv", customers(2000, seed=1, first_id=3001))
         write(folder / "next_month.csv", next_month(2000, seed=2, first_id=5001))
+        write(folder / "snapshots.csv", snapshots(2000, seed=3))

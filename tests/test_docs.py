@@ -73,8 +73,10 @@ def test_a_flag_overrules_the_file_of_settings(follow):
     assert pilzwald.load("small.json").forest.settings.items() >= {"max_rules": 8, "monotone": {"tenure": -1}}.items()
 
 
-def test_the_example_of_boosting_is_judged_on_its_validation_rows(follow):
-    assert "Validation (2,000 rows)" in follow("docs/boosting.md")[0]
+def test_the_example_of_validation_is_judged_on_its_validation_rows(follow):
+    printed = follow("docs/holdout.md")[0]
+    assert "Validation (2,000 rows)" in printed
+    assert blocks("docs/holdout.md", "text")[0].partition("AUC")[0].splitlines()[0] in printed
 
 
 def test_the_example_of_the_classic_method_reaches_a_spore(follow):

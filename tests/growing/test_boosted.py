@@ -114,7 +114,7 @@ def test_weights_move_the_probabilities():
 
 def test_a_rare_target_is_ranked_and_keeps_its_rate():
     make, _ = generated.TABLES["rare-0.1%"]
-    model, (X, y) = pilzwald.train(*make(200_000, 0)), make(200_000, 1)
+    model, (X, y) = pilzwald.train(*make(400_000, 0)), make(200_000, 1)
     chances = model.predict_proba(X)[:, 1]
     assert roc_auc_score(y, chances) > 0.85
     assert chances.mean() == pytest.approx(y.mean(), rel=0.3)

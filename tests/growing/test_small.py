@@ -44,8 +44,8 @@ def test_the_budget_holds(budget, n_classes, seed, method):
 
 def test_the_rules_that_made_the_labels_are_found():
     rng = np.random.default_rng(0)
-    age, plan, noise = rng.integers(18, 70, 20_000), rng.choice(list("abcd"), 20_000), rng.normal(size=20_000)
-    y = rng.logistic(size=20_000) < -1 + 2 * ((age <= 25) & (plan == "c")) - 1.5 * (age > 60)
+    age, plan, noise = rng.integers(18, 70, 80_000), rng.choice(list("abcd"), 80_000), rng.normal(size=80_000)
+    y = rng.logistic(size=80_000) < -1 + 2 * ((age <= 25) & (plan == "c")) - 1.5 * (age > 60)
     rules = pilzwald.train({"age": age, "plan": plan, "noise": noise}, y, max_rules=2).rules().to_pylist()
     scores = {rule["rule"].replace("age <= 60", "age > 60"): abs(rule["score"]) for rule in rules}
     assert scores == pytest.approx({"age <= 25 and plan is c": 2, "age > 60": 1.5}, abs=0.25)

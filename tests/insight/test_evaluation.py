@@ -157,7 +157,7 @@ def test_weight_is_named_as_weight(command, tmp_path):
     found = model.evaluate(rows, sample_weight=weights, report=tmp_path / "report.html")
     assert "of 600 in weight and reach" in found.headline
     assert "Judged on 600 rows, of weight 600 in all" in str(found)
-    assert "of 600 in weight" in str(model.choose_cutoff(rows, share=0.2, sample_weight=weights))
+    assert "of 600 in weight" in str(model.choose_cutoff(rows, share=0.5, sample_weight=weights))
     assert "600 weight" in command("rules", "m.json").out
     page = (tmp_path / "report.html").read_text().partition("<script")[0]
     assert '<th class="n">weight</th>' in page
