@@ -81,7 +81,7 @@ class Case:
     def warm_up(self, engine):
         """A query like the timed ones, but of other trees, so that no compiled code is reused."""
         forest = self.model.forest
-        other = pilzwald.Model(dataclasses.replace(forest, trees=forest.trees[::3]))
+        other = pilzwald.Model(dataclasses.replace(forest, terms=forest.terms[::3]))
         return f"SELECT avg(p_1) FROM ({other.to_sql(f'{self.name}_{self.n_rows}', engine)}) w"
 
 
@@ -172,11 +172,11 @@ def export_times(name, model, engines):
 
     def seconds(trees, engine):
         def export():  # From a fresh forest, which has nothing cached.
-            return pilzwald.Model(dataclasses.replace(model.forest, trees=trees)).to_sql("t", engine)
+            return pilzwald.Model(dataclasses.replace(model.forest, terms=trees)).to_sql("t", engine)
 
         return timed(export, most=3)[1]
 
-    trees = model.forest.trees
+    trees = model.forest.terms
     return {
         "table": name,
         "trees": len(trees),

@@ -26,7 +26,7 @@ class Pilzwald:
 
     def size(self, X):
         """Rules, and bytes of SQL."""
-        from pilzwald.insight.rules import count_rules
+        from pilzwald.explain.rules import count_rules
 
         return count_rules(self.model.forest), len(self.model.to_sql("t").encode())
 

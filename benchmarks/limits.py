@@ -92,7 +92,9 @@ def boosted_settings(past):
 def model_size(past):
     """Real trees, and as many spaces as fill the file up."""
     document = json.loads(SAVED.read_text())
-    document["trees"] *= limits.MAX_MODEL_BYTES // len(json.dumps(document["trees"], separators=(",", ":"))) - 2
+    size = len(json.dumps([document["terms"], document["statistics"]], separators=(",", ":")))
+    for key in ("terms", "statistics"):
+        document[key] *= limits.MAX_MODEL_BYTES // size - 2
     text = json.dumps(document | {"checksum": checksum(document)}, separators=(",", ":"))
     Path("m.json").write_text(text.ljust(limits.MAX_MODEL_BYTES + past))
     return ["predict", "m.json", SAVED.with_name("rows.parquet")]

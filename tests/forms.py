@@ -10,8 +10,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
+from pilzwald.model.features import Spelling
 from pilzwald.model.file import to_json
-from pilzwald.model.schema import Spelling
 from tests.tables import mixed_table, train_quickly
 
 

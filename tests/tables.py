@@ -1,5 +1,6 @@
 """Made-up tables, and ways to look at a model, that several test files share."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -7,9 +8,10 @@ import pyarrow as pa
 
 import pilzwald
 from pilzwald.data.encoding import Encoder, encode_table
+from pilzwald.model.features import Spelling
 from pilzwald.model.file import to_json
-from pilzwald.model.schema import Spelling
-from pilzwald.scoring.routing import find_spores, lay_out
+from pilzwald.model.forest import Origin
+from pilzwald.scoring.routing import find_leaves, lay_out
 from pilzwald.sources.frames import frame_table
 
 QUICK = {"method": "classic", "n_trees": 2, "max_nodes": 6}
@@ -20,7 +22,8 @@ def train_quickly(data, target="y", **settings):
 
 
 def file_bytes(model):
-    return to_json(model.forest)
+    """But for where the model came from."""
+    return to_json(replace(model.forest, origin=Origin()))
 
 
 def column_of(values, **spelling):
@@ -85,10 +88,10 @@ def flattened(value):
 
 
 def recounted(model, rows):
-    """For each tree, the target rows and the other rows of each spore, as Python routes them."""
+    """For each term, all rows and those of its class in each leaf, as Python routes them."""
     forest, labels = model.forest, np.array(rows["y"].to_pylist())
     codes = encode_table([Encoder(feature) for feature in forest.features], frame_table(rows, Spelling()))
-    for tree in forest.trees:
-        spores, is_target = np.empty(len(labels), np.uint32), labels == forest.classes[tree.target]
-        find_spores(lay_out([tree], range(len(codes))), 0, codes, 0, spores)
-        yield [np.bincount(spores[side], minlength=len(tree.points)) for side in (is_target, ~is_target)]
+    for term in forest.terms:
+        leaves, label = np.empty(len(labels), np.uint32), forest.classes[forest.classifier.output_classes[term.output]]
+        find_leaves(lay_out([term], range(len(codes))), 0, codes, 0, leaves)
+        yield [np.bincount(leaves[side], minlength=len(term.points)) for side in (slice(None), labels == label)]

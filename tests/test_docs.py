@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 import pilzwald
 from pilzwald.api.arguments import Reading
 from pilzwald.settings import METHOD_DEFAULTS, Settings
-from pilzwald.verifying.verdict import Difference, Score
+from pilzwald.verify.verdict import Difference, Score
 from tests.pages import PAGES, ROOT, blocks, run_shell, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")

@@ -14,7 +14,7 @@ import pytest
 import pilzwald
 from pilzwald import Model, PilzwaldError, PilzwaldWarning, limits
 from pilzwald.model.file import checksum, from_json
-from pilzwald.model.tree import Bins
+from pilzwald.model.terms import Bins
 from pilzwald.settings import Settings
 from tests.engines.forests import feature, model_of, node_of, tree_of
 from tests.tables import file_bytes, mixed_table, train_quickly
@@ -70,7 +70,7 @@ def test_classic_settings_that_would_explode_are_refused_before_the_table_is_ope
 def test_boosting_keeps_its_tables_small_whatever_the_settings_allow():
     most = {"n_dims": 12, "n_cat": 64, "max_eval_fit": 10**6, "calcs_per_dim": 10**8, "max_nodes": 10**9}
     model = pilzwald.train(mixed_table(5000), "y", n_trees=5, effort=5, **most)
-    assert max(len(node.branch_of_cell) for tree in model.forest.trees for node in tree.nodes) < 1000
+    assert max(len(table.points) for table in model.forest.terms) < 1000
 
 
 @pytest.mark.parametrize(

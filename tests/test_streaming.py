@@ -19,7 +19,7 @@ from sklearn import metrics
 
 import pilzwald
 from pilzwald import PilzwaldError, PilzwaldWarning
-from pilzwald.insight import totals
+from pilzwald.evaluation import totals
 from tests.tables import flattened
 
 pytestmark = pytest.mark.filterwarnings("ignore:Too few rows")

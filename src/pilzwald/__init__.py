@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.version import VERSION
 
 if TYPE_CHECKING:
     from pilzwald.api.model import Model, load
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from pilzwald.model.conditions import Cond
     from pilzwald.pilz import Pilz, Spore
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["Cond", "Model", "Pilz", "PilzClassifier", "PilzwaldError", "PilzwaldWarning", "Spore", "load", "train"]
 
 # Imported on first use, so that the command starts quickly and only the estimator needs scikit-learn.

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pilzwald.api.train import train
 from pilzwald.arrays import Array
-from pilzwald.model.schema import Label
+from pilzwald.objectives.base import Label
 from pilzwald.training.positive import SECOND
 
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from pilzwald.model.conditions import Cond, Conds
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Label
-from pilzwald.model.tree import Path, Tree, spore_score
+from pilzwald.model.terms import Path, Tree, spore_score
+from pilzwald.objectives.base import Label
 from pilzwald.sql.conditions import cond_sql
 from pilzwald.sql.dialects import get_dialect
 
@@ -56,12 +58,13 @@ class Pilz:
     @property
     def target(self) -> Label:
         """The class that this tree's scores speak for."""
-        return self._forest.classes[self._tree.target]
+        return self._forest.classes[self._forest.classifier.output_classes[self._tree.output]]
 
     @cached_property
     def spores(self) -> list[Spore]:
         """From left to right. Any row reaches exactly one."""
-        points, t, u = (values.tolist() for values in (self._tree.points, self._tree.t, self._tree.u))
+        weights, sums = self._tree.statistics
+        points, t, u = (values.tolist() for values in (self._tree.points, sums, np.maximum(weights - sums, 0)))
         all_t, all_u = sum(t), sum(u)
 
         def score(spore: int) -> float:

@@ -13,6 +13,8 @@ import msgspec
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_CELLS, MAX_DEPTH, MAX_DRAWS, MAX_SEARCH
 
+# Each is the package of that name in `learners`, whose `learner.py` has `fit`.
+LEARNERS = {"boosted": "boosting", "classic": "classic"}
 METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
     "boosted": {"effort": 3, "n_dims": 8, "n_cat": 8},
     "classic": {

@@ -3,7 +3,7 @@ import pytest
 
 from pilzwald.data.encoding import Encoder, count_codes
 from pilzwald.data.grid import make_grid
-from pilzwald.model.schema import Feature, Kind
+from pilzwald.model.features import Feature, Kind
 from tests.tables import column_of
 
 

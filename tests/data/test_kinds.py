@@ -9,7 +9,7 @@ import pytest
 
 from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.data.kinds import infer_kind
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 from pilzwald.sources.frames import arrow_table
 from tests.tables import column_of, train_quickly
 

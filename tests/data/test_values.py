@@ -9,7 +9,7 @@ import pytest
 
 from pilzwald import PilzwaldError
 from pilzwald.data.values import read_categories, read_ordered
-from pilzwald.model.schema import Kind
+from pilzwald.model.features import Kind
 from tests.tables import column_of
 
 NOON = datetime(2026, 1, 31, 12, 30, tzinfo=UTC)

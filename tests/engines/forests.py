@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from pilzwald import Model
+from pilzwald.model.features import Feature, Kind
 from pilzwald.model.file import from_json, to_json
-from pilzwald.model.forest import Forest, Summary, scored_classes
-from pilzwald.model.schema import Feature, Kind
-from pilzwald.model.tree import Bins, Node, Tree, numbered
+from pilzwald.model.forest import Forest, Summary
+from pilzwald.model.terms import Bins, Node, Statistics, TableTerm, Tree, numbered
+from pilzwald.objectives import LogLoss
 
 ODD_TEXT = ("O'Neil", 'a"b', "c\\", "${x}", "%s", "{{ x }}", "{% endraw %}", "{#", "*/", "--", "two\nlines", "\r\n")
 ODD_TEXT += ("\U0001f344", "", "a", "A", "á", "a ", "?", ":name", "\\n", "NULL", "0", "\\'")
@@ -24,8 +25,20 @@ def feature(name, kind, values=()):
     return Feature(name, kind, counts=(1,) * (2 + len(values)), **own)
 
 
-def tree_of(nodes, points, target=1):
-    return Tree(target, tuple(nodes), np.array(points, np.int32), np.ones(len(points)), np.ones(len(points)))
+def tree_of(nodes, points, output=0):
+    """One node becomes a table."""
+    points = np.array(points, np.int32)
+    if len(nodes) == 1:
+        points = points[~nodes[0].children][nodes[0].branch_of_cell]
+    statistics = Statistics(np.full(len(points), 2.0), np.ones(len(points)))
+    if len(nodes) == 1:
+        return TableTerm(output, nodes[0].bins, points, statistics)
+    return Tree(output, tuple(nodes), points, statistics)
+
+
+def for_all_outputs(table, n_outputs, rng):
+    points, (weights, sums) = rng.integers(-90, 90, (n_outputs, len(table.points)), np.int32), table.statistics
+    return TableTerm(None, table.bins, points, Statistics(weights, np.tile(sums / n_outputs, (n_outputs, 1))))
 
 
 def node_of(axes, cells, children):
@@ -34,10 +47,9 @@ def node_of(axes, cells, children):
 
 def model_of(features, trees, classes=("no", "yes"), intercepts=None, scale=0.01):
     """Through the file format, so that it is a model which could have been loaded."""
-    summary = Summary((1,) * len(classes), 0, 0, {}, None)
-    intercepts = intercepts or (0,) * len(scored_classes(len(classes)))
-    names = tuple(one.name for one in features)
-    forest = Forest("label", tuple(classes), names, tuple(features), tuple(trees), intercepts, scale, {}, summary)
+    objective, names = LogLoss(tuple(classes), 1 if len(classes) == 2 else None), tuple(one.name for one in features)
+    intercepts, summary = intercepts or (0,) * objective.n_outputs, Summary((1,) * len(classes))
+    forest = Forest("label", objective, names, tuple(features), tuple(trees), intercepts, scale, {}, summary)
     return Model(from_json(to_json(forest), "the generated model"))
 
 
@@ -48,7 +60,9 @@ def telling_model(*features, classes=("no", "yes")):
         n = one.n_codes
         of_code = range(n) if one.kind.categorical else [n - 1, *range(n - 1)]
         node = node_of([Bins(number, n, bytes(of_code))], range(n), [~spore for spore in range(n)])
-        trees.append(tree_of([node], [(spore - n // 2) * (7 + 4 * number) for spore in range(n)]))
+        trees.append(
+            tree_of([node], [(spore - n // 2) * (7 + 4 * number) for spore in range(n)], int(len(classes) > 2))
+        )
     return model_of(features, trees, classes)
 
 
@@ -104,10 +118,13 @@ def random_model(seed, n_classes=2, n_trees=20, depths=(1,), most_axes=5, featur
     rng = np.random.default_rng(seed)
     features = features or random_features(rng)
     pools = [[random_bins(rng, number, one) for _ in range(5)] for number, one in enumerate(features)]
-    scored = scored_classes(n_classes)
+    scored = range(n_classes if n_classes > 2 else 1)
     trees = [
         random_tree(rng, pools, scored[number % len(scored)], int(rng.choice(depths)), most_axes)
         for number in range(n_trees)
+    ]
+    trees += [
+        for_all_outputs(term, len(scored), rng) for term in trees[:3] if isinstance(term, TableTerm) and n_classes > 2
     ]
     intercepts = tuple(rng.integers(-50, 50, len(scored)).tolist())
     return model_of(features, trees, [f"class {k:03}" for k in range(n_classes)], intercepts, 0.05 / math.sqrt(n_trees))

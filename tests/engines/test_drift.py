@@ -9,7 +9,7 @@ import pytest
 
 import pilzwald
 from pilzwald import Model, PilzwaldError
-from pilzwald.model.forest import Spread
+from pilzwald.model.forest import ScoreHistogram
 from tests.engines.forests import feature, model_of, random_model, random_rows, telling_model
 from tests.engines.servers import PASSWORD
 from tests.engines.test_tables import trained
@@ -18,7 +18,9 @@ from tests.engines.test_tables import trained
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_generated_models_count_alike(engine, n_classes):
     forest = random_model(n_classes, n_classes, n_trees=12, depths=(1, 1, 3), most_axes=3).forest
-    model = Model(replace(forest, spreads=(Spread((-100, -1, 0, 60), (5, 4, 3, 2, 1)),) * len(forest.intercepts)))
+    model = Model(
+        replace(forest, histograms=(ScoreHistogram((-100, -1, 0, 60), (5, 4, 3, 2, 1)),) * len(forest.intercepts))
+    )
     rows = random_rows(model, 0)
     assert model.drift(engine.connection, table=engine.load(rows)).to_dict() == model.drift(rows).to_dict()
 

@@ -10,7 +10,7 @@ import pytest
 
 import pilzwald
 from pilzwald import PilzwaldError
-from pilzwald.model.tree import Bins
+from pilzwald.model.terms import Bins
 from tests.engines.forests import ODD_TEXT, feature, model_of, node_of, random_rows, telling_model, tree_of
 from tests.engines.loading import quoted
 

@@ -49,7 +49,7 @@ def test_generated_models_give_the_same_reasons(engine, shape):
 
 def test_a_tie_goes_to_the_first_column_and_a_reason_that_is_lacking_is_null(engine):
     twins = telling_model(feature("b", "number", [0]), feature("a", "number", [0]))
-    trees = [tree._replace(points=twins.forest.trees[0].points) for tree in twins.forest.trees]
+    trees = [tree._replace(points=twins.forest.terms[0].points) for tree in twins.forest.terms]
     rows = pa.table({"id": [1, 2], "a": [-1, -1], "b": [-1, None]})
     answer = assert_same_reasons(engine, model_of(twins.forest.features, trees), rows, 3)
     assert [answer[f"reason_{rank}"] for rank in (1, 2, 3)] == [["b <= 0", "a <= 0"], ["a <= 0", None], [None, None]]
@@ -82,8 +82,8 @@ def test_default_models_give_reasons_at_default_settings(engine, name, method):
 @pytest.mark.only("clickhouse")
 def test_tables_too_long_for_lists_are_spelt_as_text_and_need_no_setting(engine):
     model = random_model(0, n_trees=100, most_axes=8, features=numbers(12))
-    small = [tree._replace(points=tree.points // 4) for tree in model.forest.trees]
-    model = Model(replace(model.forest, trees=tuple(small)))
+    small = [tree._replace(points=tree.points // 4) for tree in model.forest.terms]
+    model = Model(replace(model.forest, terms=tuple(small)))
     assert "ascii(" in model.to_sql("t", "clickhouse", reasons=3)
     assert_same_reasons(engine, model, random_rows(model, 0), 3)
 

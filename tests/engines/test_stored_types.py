@@ -8,7 +8,7 @@ import pytest
 
 import pilzwald
 from pilzwald import PilzwaldError
-from pilzwald.model.schema import GAP_WORDS, Spelling
+from pilzwald.model.features import GAP_WORDS, Spelling
 from tests.engines.engine import assert_same
 from tests.engines.forests import feature, telling_model
 

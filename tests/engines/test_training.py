@@ -72,8 +72,8 @@ def test_a_table_that_does_not_fit_is_sampled_and_then_counted_whole(engine, for
     model = train(engine, table, progress=steps.__setitem__, **SMALL | FORMS[form])
     assert 4 <= model.forest.summary.passes == sum(step.startswith("Pass") for step in steps) <= 3 + 8
     assert max(count for step, count in steps.items() if "drawing" in step) < len(rows) / 2
-    for tree, counts in zip(model.forest.trees, recounted(model, rows), strict=True):
-        np.testing.assert_array_equal([tree.t, tree.u], counts)
+    for tree, counts in zip(model.forest.terms, recounted(model, rows), strict=True):
+        np.testing.assert_array_equal(tree.statistics, counts)
     assert [feature.counts[0] for feature in model.forest.features] == [own.null_count for own in rows.columns[:-1]]
     if form == "boosted":
         plain = pilzwald.train(rows[:6000], "y", **FORMS[form])  # As many rows as a sample has.

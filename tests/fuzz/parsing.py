@@ -15,7 +15,7 @@ from pilzwald.data.kinds import infer_kind
 from pilzwald.data.labels import read_labels, read_weights
 from pilzwald.data.table import Table
 from pilzwald.data.values import read_categories, read_ordered
-from pilzwald.model.schema import Kind, Spelling
+from pilzwald.model.features import Kind, Spelling
 
 NUMBERS = ["0", "1", "-7", "01234", "1.5", "1,5", "1.234", "1,234.5", "1 234,5", "1e308", "−3", "inf", "9" * 19]
 NUMBERS += ["$1,234.56", "(12,50 €)", "13.5%", "12.50-", "5 kg", "14:30", "7 CR", "1e3%"]

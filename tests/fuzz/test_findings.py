@@ -8,8 +8,8 @@ import pytest
 
 from pilzwald import PilzwaldError
 from pilzwald.data.encoding import count_codes
+from pilzwald.model.features import Kind
 from pilzwald.model.file import from_json
-from pilzwald.model.schema import Kind
 from tests.fuzz import model_file, parsing
 from tests.model.test_file import edited
 from tests.tables import column_of, train_quickly

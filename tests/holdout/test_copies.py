@@ -7,6 +7,7 @@ import pilzwald
 from pilzwald import PilzwaldError
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.holdout.folds import make_folds
+from pilzwald.objectives import LogLoss
 from tests.tables import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
@@ -84,7 +85,9 @@ def test_the_figure_of_a_small_table_comes_from_all_its_rows_in_folds(settings):
 
 
 def rows_of(labels, entities=None):
-    return TrainingSet((), np.empty((0, len(labels)), np.uint16), labels.astype(np.int16), None, 3, entities=entities)
+    return TrainingSet(
+        (), np.empty((0, len(labels)), np.uint16), labels.astype(np.int16), None, LogLoss((0, 1, 2)), entities=entities
+    )
 
 
 def test_each_class_gives_its_share_of_held_rows_but_a_single_row_stays():

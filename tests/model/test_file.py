@@ -2,13 +2,19 @@ import copy
 import hashlib
 import json
 import pickle
+from dataclasses import replace
+from datetime import date
 
 import duckdb
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 import pilzwald
 from pilzwald import PilzwaldError
+from pilzwald.model.file import to_json
+from pilzwald.model.forest import Origin
+from tests.engines.forests import random_model, random_rows
 from tests.tables import file_bytes, mixed_table, train_quickly
 
 TABLE = mixed_table()
@@ -61,7 +67,8 @@ def test_a_saved_model_is_the_same_model(tmp_path, n_classes, settings):
         assert (loaded.to_sql("t"), loaded.summary()) == (model.to_sql("t"), model.summary())
         assert loaded.rules() == model.rules()
         assert repr(loaded.trees[0].spores) == repr(model.trees[0].spores)
-        assert file_bytes(loaded) == (tmp_path / "m.json").read_bytes()
+        assert (loaded.origin, loaded.fingerprint) == (model.origin, model.fingerprint)
+        assert to_json(loaded.forest) == (tmp_path / "m.json").read_bytes()
 
 
 def test_other_indentation_key_order_and_line_ends_do_no_harm(model, document, load):
@@ -83,7 +90,7 @@ def test_another_kind_of_file_is_refused(load, content):
 
 
 def test_an_edited_file_is_refused(document, load):
-    document["trees"][0]["points"][0] += 1
+    document["terms"][0]["points"][0][0] += 1
     with pytest.raises(PilzwaldError, match="edited or damaged"):
         load(document)
 
@@ -96,20 +103,22 @@ def test_a_newer_file_asks_for_an_upgrade(document, load):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("trees", 0, "nodes", 0, "children", 0), 0, "do not form a tree"),
-        (("trees", 0, "nodes", 0, "cells", 0), 99, "cells and branches do not match"),
-        (("trees", 0, "nodes", 0, "cells"), [0], "one branch for each cell"),
-        (("trees", 0, "nodes", 0, "bins", 0), 999, "bins that do not exist"),
-        (("trees", 0, "points", 0), 2**31 - 1, "would overflow"),
-        (("trees", 0, "points", 0), "1 + other_column", "Expected `int`"),
-        (("trees", 0, "target"), 0, "has no score"),
+        (("terms", 0, "nodes", 0, "children", 0), 0, "do not form a tree"),
+        (("terms", 0, "nodes", 0, "cells", 0), 99, "cells and branches do not match"),
+        (("terms", 0, "nodes", 0, "cells"), [0], "one branch for each cell"),
+        (("terms", 0, "nodes", 0, "bins", 0), 999, "bins that do not exist"),
+        (("terms", 0, "points", 0, 0), 2**31 - 1, "would overflow"),
+        (("terms", 0, "points", 0, 0), "1 + other_column", "Expected `int`"),
+        (("terms", 0, "output"), 1, "points for no output"),
         (("bins", 0, "feature"), 99, "a feature that does not exist"),
         (("bins", 0, "missing"), 200, "a bin that does not exist"),
         (("features", 0, "cuts", 0), 1e9, "cuts do not rise"),
         (("features", 0, "kind"), "python", r"features\[0\].kind"),
-        (("classes",), ["b", "a"], "not sorted"),
+        (("statistics", 0, "weights"), [1], "lack their statistics"),
+        (("objective", "loss"), "hinge", "objective"),
+        (("objective", "classes"), ["b", "a"], "not sorted"),
         (("scale",), 0, "scale"),
-        (("intercepts",), [], "one intercept for each score"),
+        (("intercepts",), [], "one intercept for each output"),
         (("sql",), "SELECT 1", "unknown field `sql`"),
     ],
 )
@@ -140,3 +149,24 @@ def test_a_category_that_looks_like_sql_stays_text(document, load):
         connection.from_arrow(TABLE).create("t")
         in_sql = connection.sql(loaded.to_sql("t")).fetchnumpy()["p_b"]
     assert in_sql == pytest.approx(loaded.predict_proba(TABLE)[:, 1], abs=1e-9)
+
+
+def test_a_model_records_where_it_came_from_but_its_fingerprint_does_not(model, tmp_path):
+    pyarrow.parquet.write_table(TABLE, tmp_path / "rows.parquet")
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.from_arrow(TABLE).create("customers")
+    from_file = train_quickly(tmp_path / "rows.parquet")
+    from_table = train_quickly(f"duckdb:///{tmp_path}/shop.duckdb", table="customers", where="1 = 1")
+    assert from_file.origin == Origin("rows.parquet", "", date.today().isoformat(), pilzwald.__version__)
+    assert (from_table.origin.source, from_table.origin.filter) == ("customers", "1 = 1")
+    assert str(tmp_path).encode() not in to_json(from_table.forest) + to_json(from_file.forest)
+    assert from_file.fingerprint == from_table.fingerprint == model.fingerprint
+    assert train_quickly(TABLE, random_state=1).fingerprint != model.fingerprint
+
+
+def test_a_table_for_all_classes_is_saved_once_and_scores_like_one_for_each():
+    shared = random_model(0, n_classes=3)
+    split, rows = pilzwald.Model(replace(shared.forest, terms=shared.forest.single_terms)), random_rows(shared, 0)
+    assert len(shared.forest.terms) + 6 == len(split.forest.terms) == len(shared.trees)
+    assert shared.explain(rows).equals(split.explain(rows))
+    assert shared.rules().equals(split.rules())

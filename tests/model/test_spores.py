@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pilzwald.model.tree import spore_score
+from pilzwald.model.terms import spore_score
 from tests.tables import mixed_table, spores_reached, train_quickly
 
 SHAPES = {
@@ -68,7 +68,7 @@ def hard_rows(model):
 def test_any_row_meets_the_conditions_of_one_spore_and_gets_its_points(model, hard_rows):
     forest = model.forest
     points = np.zeros((len(hard_rows), len(model.classes)))
-    points[:, forest.scored_classes] = forest.intercepts
+    points[:, forest.classifier.output_classes] = forest.intercepts
     assert model.features
     for tree in model.trees:
         for row in hard_rows.to_pylist():

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pilzwald.model.schema import Kind
+from pilzwald.model.features import Kind
+from pilzwald.model.terms import Bins, Node
 from pilzwald.model.tiling import tile
-from pilzwald.model.tree import Bins, Node
 
 FEATURES = [SimpleNamespace(kind=kind) for kind in (Kind.NUMBER, Kind.TEXT, Kind.NUMBER)]
 

@@ -16,9 +16,10 @@ import pyarrow.parquet
 import pytest
 
 import pilzwald
+from pilzwald.model.features import Kind
+from pilzwald.model.file import to_json
 from pilzwald.model.format import json_schema
 from pilzwald.model.migration import migrated
-from pilzwald.model.schema import Kind
 from tests.saved_models.make import every_kind
 from tests.tables import QUICK, file_bytes
 
@@ -61,26 +62,35 @@ def bin_of(bins, feature, value):
     return bisect.bisect_left(bins["cuts"], value)
 
 
-def points_of(document, tree, row):
-    child = 0 if tree["nodes"] else -1
+def cell_of(document, places, row):
+    cell = 0
+    for bins in (document["bins"][place] for place in places):
+        feature = document["features"][bins["feature"]]
+        cell = cell * bins["size"] + bin_of(bins, feature, row[feature["name"]])
+    return cell
+
+
+def leaf_of(document, term, row):
+    if term["type"] == "table":
+        return cell_of(document, term["bins"], row)
+    child = 0 if term["nodes"] else -1
     while child >= 0:
-        node, cell = tree["nodes"][child], 0
-        for bins in (document["bins"][place] for place in node["bins"]):
-            feature = document["features"][bins["feature"]]
-            cell = cell * bins["size"] + bin_of(bins, feature, row[feature["name"]])
-        child = node["children"][node["cells"][cell]]
-    return tree["points"][-1 - child]
+        node = term["nodes"][child]
+        child = node["children"][node["cells"][cell_of(document, node["bins"], row)]]
+    return -1 - child
 
 
 @each_file
 def test_a_reader_written_from_the_documentation_gets_the_saved_scores(path):
-    document = json.loads(path.read_text())
-    last_class = scores_for(path)[f"p_{document['classes'][-1]}"]
-    for row, expected in zip(rows_for(path).to_pylist(), last_class, strict=True):
-        points = [0] * (len(document["classes"]) == 2) + document["intercepts"]
-        for tree in document["trees"]:
-            points[tree["target"]] += points_of(document, tree, row)
-        odds = [math.exp(document["scale"] * own) for own in points]
+    document = json.loads(file_bytes(pilzwald.load(path)))
+    classes, positive = (document["objective"][key] for key in ("classes", "positive"))
+    sought = positive if len(classes) == 2 else -1
+    for row, expected in zip(rows_for(path).to_pylist(), scores_for(path)[f"p_{classes[sought]}"], strict=True):
+        points = list(document["intercepts"])
+        for term in document["terms"]:
+            for output, own in enumerate(term["points"], term["output"] or 0):
+                points[output] += own[leaf_of(document, term, row)]
+        odds = [1] * (len(classes) == 2) + [math.exp(document["scale"] * own) for own in points]
         assert odds[-1] / sum(odds) == pytest.approx(expected, abs=1e-12)
 
 
@@ -95,13 +105,16 @@ def test_the_shipped_schema_is_the_loaders():
 @each_file
 def test_files_meet_the_schema_as_saved_then_and_as_saved_now(path):
     for text in (path.read_bytes(), file_bytes(pilzwald.load(path))):
-        jsonschema.validate(migrated(json.loads(text)), SCHEMA)
+        jsonschema.validate(migrated(json.loads(text), ""), SCHEMA)
 
 
-@pytest.mark.parametrize("change", [{"scale": 0}, {"classes": ["a"]}, {"intercepts": [0.5]}, {"sql": "SELECT 1"}])
+@pytest.mark.parametrize(
+    "change",
+    [{"scale": 0}, {"objective": {"loss": "log_loss", "classes": ["a"]}}, {"intercepts": [0.5]}, {"sql": "SELECT 1"}],
+)
 def test_the_schema_refuses_wrong_shapes(change):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(migrated(json.loads(FILES[0].read_text())) | change, SCHEMA)
+        jsonschema.validate(migrated(json.loads(FILES[0].read_text()), "") | change, SCHEMA)
 
 
 def test_a_pickled_estimator_holds_the_model_file_and_no_class_of_the_model():
@@ -109,7 +122,7 @@ def test_a_pickled_estimator_holds_the_model_file_and_no_class_of_the_model():
     labels = frame.pop("y")
     fitted = pilzwald.PilzClassifier(**QUICK).fit(frame, labels)
     before, pickled = fitted.predict_proba(frame), pickle.dumps(fitted)
-    assert file_bytes(fitted.model_) in pickled
+    assert to_json(fitted.model_.forest) in pickled
     assert b"pilzwald.model." not in pickled
     assert np.array_equal(pickle.loads(pickled).predict_proba(frame), before)
     with pytest.raises(pilzwald.PilzwaldError, match="edited or damaged"):

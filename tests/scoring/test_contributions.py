@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pilzwald.model.shares import forest_shares
-from pilzwald.scoring.contributions import Contributor, strongest
+from pilzwald.explain.explainer import strongest
+from pilzwald.model.contributions import forest_contributions
+from pilzwald.scoring.adding import Adder
 from tests.engines.forests import random_model
 
 
@@ -21,12 +22,12 @@ def naive_shares(tree, shares, codes):
 def test_contributions_are_each_trees_shares_and_add_up_to_its_points():
     forest, rng = random_model(0, depths=(1, 1, 4), most_axes=7).forest, np.random.default_rng(0)
     codes = np.array([rng.integers(feature.n_codes, size=5000) for feature in forest.features], np.uint16)
-    (score,) = forest_shares(forest)
-    found = Contributor(score, range(len(codes))).contributions(codes)
+    (score,) = forest_contributions(forest)
+    found = Adder.of_contributions(score, range(len(codes))).totals(codes)
     for row in range(0, 5000, 71):
         expected, total = np.zeros(len(codes), int), forest.intercepts[0]
-        for tree, shares in score.trees:
-            points, own = naive_shares(tree, shares, codes[:, row])
+        for tree, shares in score.terms:
+            points, own = naive_shares(tree.as_tree(), shares, codes[:, row])
             expected[list(own)] += list(own.values())
             total += points
         assert found[:, row].tolist() == expected.tolist()

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from pilzwald.objectives import LogLoss
+from pilzwald.scoring.adding import Adder, LeafCounter
 from pilzwald.scoring.routing import BLOCK, add_axis
-from pilzwald.scoring.scorer import Adder, best_classes, probabilities
+from tests.engines.forests import random_model
 from tests.tables import mixed_table, train_quickly
 
 
@@ -31,13 +33,26 @@ def test_adding_an_axis_equals_a_look_up(n_rows, n_codes, rising):
 
 
 def test_adding_points_equals_walking_each_tree_row_by_row():
-    forest = train_quickly(mixed_table(n_classes=3)).forest
+    forest = random_model(0, n_classes=3, depths=(0, 1, 4)).forest
     rng = np.random.default_rng(0)
     codes = np.array([rng.integers(0, feature.n_codes, BLOCK + 5) for feature in forest.features], np.uint16)
     expected = np.zeros((3, BLOCK + 5), int)
-    for tree in forest.trees:
-        expected[tree.target] += [naive_points(tree, row) for row in codes.T.tolist()]
-    assert Adder(forest.trees, range(3), range(len(codes))).totals(codes).tolist() == expected.tolist()
+    for term in forest.single_terms:
+        tree = term.as_tree()
+        expected[tree.output] += [naive_points(tree, row) for row in codes.T.tolist()]
+    adder = Adder.of_points(forest.terms, 3, range(len(codes)))
+    assert adder.totals(codes).tolist() == expected.tolist()
+    assert adder.totals(codes[:, :5]).tolist() == expected[:, :5].tolist()
+
+
+def test_sums_by_leaf_equal_those_of_walking_each_tree():
+    forest, rng = random_model(1, n_classes=3, n_trees=6, depths=(3,)).forest, np.random.default_rng(0)
+    codes = np.array([rng.integers(0, feature.n_codes, BLOCK + 5) for feature in forest.features], np.uint16)
+    weights, amounts, counter = rng.random(BLOCK + 5), rng.random((3, BLOCK + 5)), LeafCounter(forest.terms, len(codes))
+    for tree, found in zip(forest.terms, counter.by_term(counter.sums(codes, weights, [amounts])), strict=True):
+        leaves = [naive_points(tree._replace(points=range(len(tree.points))), row) for row in codes.T.tolist()]
+        expected = [np.bincount(leaves, own, len(tree.points)) for own in (weights, weights * amounts[tree.output])]
+        assert found == pytest.approx(np.array(expected))
 
 
 def test_a_table_scored_in_batches_equals_its_rows_scored_alone():
@@ -47,13 +62,15 @@ def test_a_table_scored_in_batches_equals_its_rows_scored_alone():
         assert model.predict_proba(table.slice(row, 1)).tolist() == [together[row].tolist()]
 
 
+TWO, THREE = LogLoss(("a", "b"), 1), LogLoss(("a", "b", "c"))
+
+
 def test_huge_scores_give_finite_probabilities():
-    assert probabilities(np.array([[800.0, -800.0]])) == pytest.approx(np.array([[0, 1], [1, 0]]))
-    assert probabilities(np.array([[800.0], [-800.0], [800.0]])) == pytest.approx(np.array([[0.5, 0, 0.5]]))
+    assert TWO.probabilities(np.array([[800.0, -800.0]])) == pytest.approx(np.array([[0, 1], [1, 0]]))
+    assert THREE.probabilities(np.array([[800.0], [-800.0], [800.0]])) == pytest.approx(np.array([[0.5, 0, 0.5]]))
 
 
 def test_a_tie_goes_to_the_first_class():
-    second, first = (train_quickly(mixed_table(), positive=label).forest for label in "ba")
-    assert best_classes(second, np.array([[0, 1, -1]])).tolist() == [0, 1, 0]
-    assert best_classes(first, np.array([[0, 1, -1]])).tolist() == [0, 0, 1]
-    assert best_classes(train_quickly(mixed_table(n_classes=3)).forest, np.array([[1], [5], [5]])).tolist() == [1]
+    assert TWO.best_classes(np.array([[0, 1, -1]])).tolist() == [0, 1, 0]
+    assert LogLoss(("a", "b"), 0).best_classes(np.array([[0, 1, -1]])).tolist() == [0, 0, 1]
+    assert THREE.best_classes(np.array([[1], [5], [5]])).tolist() == [1]

@@ -8,7 +8,7 @@ import pytest
 from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.data.values import read_numbers
 from pilzwald.limits import MAX_COLUMNS, MAX_FIELD_BYTES
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 from pilzwald.sources.files import open_files
 from tests.forms import without_spelling
 from tests.tables import train_quickly

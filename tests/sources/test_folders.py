@@ -12,7 +12,7 @@ import pytest
 from pilzwald import PilzwaldError
 from pilzwald.data.kinds import infer_kind
 from pilzwald.data.values import read_numbers, read_ordered
-from pilzwald.model.schema import Kind, Spelling
+from pilzwald.model.features import Kind, Spelling
 from pilzwald.sources import content, parquet, spool
 from pilzwald.sources.files import open_files
 

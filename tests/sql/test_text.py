@@ -7,8 +7,8 @@ import pytest
 import sqlglot
 
 from pilzwald import PilzwaldError
-from pilzwald.insight.tallying import watched_bins
-from pilzwald.model.tree import Bins
+from pilzwald.drift.counting import watched_bins
+from pilzwald.model.terms import Bins
 from pilzwald.sql.counting import counting_query
 from pilzwald.sql.dialects import DIALECTS
 from tests.engines.forests import feature, model_of, node_of, random_model, telling_model, tree_of

@@ -69,12 +69,12 @@ def test_the_second_sample_favours_mistakes_and_still_stands_for_the_table(sampl
     rows = mixed_table(60_000, gaps=0)
     model = pilzwald.train(rows, "y", **SMALL)
 
-    def mistakes(sample):
+    def gradients(sample):
         values = {name: sample.table.column(name).values for name in model.features}
         return 1 - model.predict_proba(values)[sample.rows, sample.labels]
 
     first, second = samples[:2]
-    assert mistakes(second).mean() > 1.5 * mistakes(first).mean()
+    assert gradients(second).mean() > 1.5 * gradients(first).mean()
     assert second.weights.sum() == pytest.approx(len(rows), rel=0.05)
     assert len(second.rows) == pytest.approx(len(first.rows), rel=0.1)
 
@@ -106,7 +106,7 @@ def test_deep_classic_nodes_get_rows_of_their_own_at_one_pass_a_level(samples):
     rows, test = generated(300_000, 0), generated(50_000, 1)
     settings = {"method": "classic", "n_trees": 2, "max_nodes": 40, "max_depth": 7}
     model = pilzwald.train(rows, "y", memory="3MB", **settings)
-    assert [len(tree.nodes) for tree in model.forest.trees] == [40, 40]
+    assert [len(tree.nodes) for tree in model.forest.terms] == [40, 40]
     assert 1 < len(samples) <= 7
     assert loss(model, test) < 1.015 * loss(pilzwald.train(rows, "y", **settings), test)
 
@@ -163,7 +163,7 @@ def test_few_rules_are_counted_on_all_rows():
     rows = mixed_table(25_000)
     model = pilzwald.train(rows, "y", max_rules=4, **SMALL)
     assert (len(model.rules()), model.forest.summary.passes > 0) == (4, True)
-    np.testing.assert_array_equal([[tree.t, tree.u] for tree in model.forest.trees], list(recounted(model, rows)))
+    np.testing.assert_array_equal([tree.statistics for tree in model.forest.terms], list(recounted(model, rows)))
 
 
 @pytest.mark.parametrize("unit", [1, 1e-7])

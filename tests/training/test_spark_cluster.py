@@ -52,5 +52,5 @@ def test_two_executors_train_and_judge_a_table_that_the_driver_may_not_collect(t
     assert "maxResultSize" in found["collecting"]
     assert sum(count for step, count in found["steps"].items() if step.startswith("Pass")) < N_ROWS / 5
     assert np.isclose(found["loss"], model.evaluate(rows).log_loss.model, rtol=1e-9)
-    for tree, counts in zip(model.forest.trees, recounted(model, rows), strict=True):
-        np.testing.assert_array_equal([tree.t, tree.u], counts)
+    for tree, counts in zip(model.forest.terms, recounted(model, rows), strict=True):
+        np.testing.assert_array_equal(tree.statistics, counts)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from pilzwald.api.arguments import Names, Reading, kept_names
 from pilzwald.arrays import Array
-from pilzwald.insight.reasons import reasons_of
+from pilzwald.explain.reasons import reasons_of
 from pilzwald.model.file import from_json, read_forest, to_json
-from pilzwald.model.forest import Cutoff, Forest
-from pilzwald.model.schema import Label
+from pilzwald.model.forest import Cutoff, Forest, Origin
+from pilzwald.objectives.base import Label
 from pilzwald.pilz import Pilz
 from pilzwald.sql.dialects import get_dialect
 from pilzwald.sql.forms import deployable_sql, source_sql
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from pilzwald.api.runner import Runner
-    from pilzwald.insight.cutoffs import Choice
-    from pilzwald.insight.drift_report import Drift
-    from pilzwald.insight.evaluation import Evaluation
-    from pilzwald.verifying.verdict import Verdict
+    from pilzwald.drift.result import Drift
+    from pilzwald.evaluation.cutoffs import Choice
+    from pilzwald.evaluation.evaluate import Evaluation
+    from pilzwald.verify.verdict import Verdict
 
 
 def load(path: str | os.PathLike[str]) -> "Model":
@@ -55,7 +55,7 @@ class Model:
     @property
     def positive(self) -> Label | None:
         """The class that rules, reasons, cut-offs and the report speak of. Of more than two, only if it was named."""
-        return None if self.forest.positive is None else self.forest.classes[self.forest.positive]
+        return None if (number := self.forest.classifier.positive) is None else self.forest.classes[number]
 
     @property
     def features(self) -> dict[str, str]:
@@ -66,7 +66,7 @@ class Model:
     @property
     def bases(self) -> list[float]:
         """The score that the rules add to: of the positive one of two classes, or else of each class."""
-        from pilzwald.insight.rules import bases
+        from pilzwald.explain.rules import bases
 
         return bases(self.forest)
 
@@ -75,9 +75,19 @@ class Model:
         """What `choose_cutoff` stored."""
         return self.forest.cutoff
 
+    @property
+    def fingerprint(self) -> str:
+        """Models that score alike because they have the same terms have the same one, wherever they came from."""
+        return self.forest.fingerprint
+
+    @property
+    def origin(self) -> Origin:
+        """The name of the training rows, their filter, and the date and the version of training."""
+        return self.forest.origin
+
     @cached_property
     def trees(self) -> list[Pilz]:
-        return [Pilz(self.forest, tree) for tree in self.forest.trees]
+        return [Pilz(self.forest, term.as_tree()) for term in self.forest.single_terms]
 
     def predict(self, data: Any, **reading: Unpack[Reading]) -> Array:
         """The most likely class of each row; of equally likely ones, the first."""
@@ -149,7 +159,7 @@ class Model:
             precision: Flag as many rows as possible, while at least this share of them has the class.
             false_alarm_cost, miss_cost: Flag the rows that make the sum of these costs least.
         """
-        from pilzwald.insight.cutoffs import Goal
+        from pilzwald.evaluation.cutoffs import Goal
 
         goal = Goal(share, precision, false_alarm_cost, miss_cost)
         choice = self._runner.choose_cutoff(data, reading, target, sample_weight, goal, positive)
@@ -184,7 +194,7 @@ class Model:
 
     def importance(self) -> "pa.Table":
         """How far each column, and each strong combination of columns, typically moves the score."""
-        from pilzwald.insight.importance import importance_table
+        from pilzwald.explain.importance import importance_table
 
         return importance_table(self.forest)
 
@@ -255,14 +265,14 @@ class Model:
 
     def rules(self, most: int | None = None) -> "pa.Table":
         """An Arrow table with one row for each rule, the most important first."""
-        from pilzwald.insight.rules import rules_table
+        from pilzwald.explain.rules import rules_table
 
         return rules_table(self.forest, most)
 
     def summary(self) -> str:
         """What training read, what it left out, and how good the model is on rows that it did not see."""
-        from pilzwald.insight.rules import count_rules
-        from pilzwald.insight.summary import summary_lines
+        from pilzwald.explain.rules import count_rules
+        from pilzwald.explain.summary import summary_lines
 
         return "\n".join(summary_lines(self.forest, count_rules(self.forest)))
 
@@ -273,7 +283,7 @@ class Model:
 
     def __repr__(self) -> str:
         return (
-            f"<pilzwald.Model of {self.forest.target!r}: {len(self.classes)} classes, {len(self.forest.trees)} trees>"
+            f"<pilzwald.Model of {self.forest.target!r}: {len(self.classes)} classes, {len(self.forest.terms)} trees>"
         )
 
     def _repr_html_(self) -> str:

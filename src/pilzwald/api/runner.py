@@ -18,11 +18,11 @@ from pilzwald.api.arguments import Names, Reading, kept_names
 from pilzwald.arrays import Array
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.execution.results import Batches, Wanted, one_table, results_here
+from pilzwald.model.features import Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Label, Spelling
-from pilzwald.predicting.results import Batches, Wanted, one_table, results_here
-from pilzwald.scoring.flags import flags
-from pilzwald.scoring.scorer import Scorer, best_classes, class_probabilities
+from pilzwald.objectives.base import Label
+from pilzwald.scoring.scorer import Scorer
 from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
 from pilzwald.sources import Progress, opened
 from pilzwald.sources.drivers import package_of
@@ -32,12 +32,12 @@ from pilzwald.sources.relation import Relation
 from pilzwald.writing import replacing
 
 if TYPE_CHECKING:
-    from pilzwald.insight.cutoffs import Choice, Goal
-    from pilzwald.insight.drift_report import Drift
-    from pilzwald.insight.evaluation import Evaluation
-    from pilzwald.insight.judged import Judged
+    from pilzwald.drift.result import Drift
+    from pilzwald.evaluation.cutoffs import Choice, Goal
+    from pilzwald.evaluation.evaluate import Evaluation
+    from pilzwald.evaluation.rows import Judged
     from pilzwald.sources.matching import Matched
-    from pilzwald.verifying.verdict import Verdict
+    from pilzwald.verify.verdict import Verdict
 
 _IN_MEMORY = frozenset({"pandas", "polars", "pyarrow", "numpy"})
 _AS_SHOWN = Spelling()
@@ -48,37 +48,21 @@ class Runner:
         self.forest, self.n_jobs = forest, n_jobs
 
     def predict(self, data: Any, reading: Reading) -> Array:
-        def numbers(results: pa.Table) -> Array:
-            import pyarrow.compute as pc
-
-            return pc.index_in(results.column(0), pa.array(self.forest.classes)).to_numpy()
-
-        return self._labels[
-            self._for_each_row(data, reading, (), np.int16, partial(best_classes, self.forest), numbers)
-        ]
+        of_points = partial(self.forest.objective.predict, scale=self.forest.scale)
+        return self._for_each_row(data, reading, of_points, lambda results: results.column(0).to_numpy())
 
     def predict_proba(self, data: Any, reading: Reading) -> Array:
-        n_classes = len(self.forest.classes)
+        classifier, scale = self.forest.classifier, self.forest.scale
         return self._for_each_row(
             data,
             reading,
-            (n_classes,),
-            np.float64,
-            partial(class_probabilities, self.forest),
-            lambda results: np.column_stack(results.columns[1 : 1 + n_classes]),
+            lambda points: classifier.probabilities(points * scale),
+            lambda results: np.column_stack(results.columns[1 : 1 + len(classifier.classes)]),
         )
 
     def flag(self, data: Any, reading: Reading) -> Array:
-        if self.forest.cutoff is None:
-            raise PilzwaldError("The model has no cut-off. Choose one first, as in choose_cutoff(rows, share=0.1).")
-        return self._for_each_row(
-            data,
-            reading,
-            (),
-            np.bool_,
-            partial(flags, self.forest),
-            lambda results: results["flagged"].to_numpy() > 0,
-        )
+        self.forest.flags(np.zeros((len(self.forest.intercepts), 0), np.int32))  # Refuses before any row is read.
+        return self._for_each_row(data, reading, self.forest.flags, lambda results: results["flagged"].to_numpy() > 0)
 
     def batches(self, data: Any, reading: Reading, keep: Names = (), reasons: int = 0, points: bool = False) -> Batches:
         with self._rows(data, reading) as rows:
@@ -88,7 +72,7 @@ class Runner:
                     self._scorer, rows.tables("Scoring", self.forest, wanted.keep), wanted, self.n_jobs
                 )
             else:
-                from pilzwald.predicting.in_engine import results_there
+                from pilzwald.execution.in_engine import results_there
 
                 yield from results_there(rows, wanted)
                 self._warn_of_unseen(rows)
@@ -102,7 +86,7 @@ class Runner:
     def into(
         self, data: Any, reading: Reading, into: str, replace: bool, keep: Names, reasons: int, points: bool
     ) -> int:
-        from pilzwald.predicting.new_table import check_not_source, write_scores
+        from pilzwald.execution.new_table import check_not_source, write_scores
         from pilzwald.sources.database import connected
 
         check_not_source(into, reading.get("table"), f"{reading.get('query') or ''} {reading.get('where') or ''}")
@@ -115,7 +99,7 @@ class Runner:
         return count
 
     def spark(self, data: Any, reading: Reading, keep: Names, reasons: int, points: bool) -> Any:
-        from pilzwald.predicting.in_engine import spark_frame
+        from pilzwald.execution.in_engine import spark_frame
 
         with self._rows(data, reading) as rows:
             if isinstance(rows, LocalRows) or package_of(rows.relation.database.connection) != "pyspark":
@@ -129,7 +113,7 @@ class Runner:
     def choose_cutoff(
         self, data: Any, reading: Reading, target: Any, weight: Any, goal: "Goal", positive: Label | None
     ) -> "Choice":
-        from pilzwald.insight.cutoffs import choose_cutoff
+        from pilzwald.evaluation.cutoffs import choose_cutoff
 
         with self._rows(data, reading) as rows:
             if target is None and (not goal.share or self.forest.target.casefold() in map(str.casefold, rows.names)):
@@ -146,7 +130,7 @@ class Runner:
         report: str | os.PathLike[str] | None,
         keep: Names,
     ) -> "Evaluation":
-        from pilzwald.insight.evaluation import evaluate
+        from pilzwald.evaluation.evaluate import evaluate
 
         # What reading and scoring warn of, such as new categories, belongs in the JSON and the report too.
         with _held_warnings() as held, self._rows(data, reading) as rows:
@@ -167,8 +151,8 @@ class Runner:
         return found
 
     def drift(self, data: Any, reading: Reading) -> "Drift":
-        from pilzwald.insight.drift import compare
-        from pilzwald.insight.tallying import tally_here, tally_there
+        from pilzwald.drift.compare import compare
+        from pilzwald.drift.counting import tally_here, tally_there
 
         with self._rows(data, reading) as rows:
             tally = tally_here(self._scorer, rows, self.n_jobs) if isinstance(rows, LocalRows) else tally_there(rows)
@@ -177,9 +161,9 @@ class Runner:
     def verify(
         self, data: Any, reading: Reading, most: int | None, key: Names | None, deployed: str | None, reasons: int
     ) -> "Verdict":
-        from pilzwald.insight.reasons import reasons_of
-        from pilzwald.verifying.comparing import Verifier
-        from pilzwald.verifying.rows import rows_to_verify
+        from pilzwald.explain.reasons import reasons_of
+        from pilzwald.verify.comparing import Verifier
+        from pilzwald.verify.rows import rows_to_verify
 
         def predict(rows: pa.Table) -> pa.Table:
             return self.table(rows, {}, reasons=reasons)
@@ -204,13 +188,11 @@ class Runner:
         self,
         data: Any,
         reading: Reading,
-        shape: tuple[int, ...],
-        type_: type,
         of_points: Callable[[Array], Array],
         of_results: Callable[[pa.Table], Array],
     ) -> Array:
         if (table := _usual_frame(data, reading)) is not None:
-            return self._scorer.fill(np.empty((table.n_rows, *shape), type_), table, of_points, self.n_jobs)
+            return self._scorer.finished(table, of_points, self.n_jobs)
         with closing(self.batches(data, reading)) as batches:
             return np.concatenate([of_results(results) for results in batches])
 
@@ -227,10 +209,10 @@ class Runner:
 
     def _judged(self, rows: "LocalRows | Matched", target: Any, weight: Any) -> "Judged":
         if isinstance(rows, LocalRows):
-            from pilzwald.insight.judged_here import JudgedHere
+            from pilzwald.evaluation.local import JudgedHere
 
             return JudgedHere(self._scorer, rows, target, weight, self.n_jobs)
-        from pilzwald.insight.judged_there import JudgedThere
+        from pilzwald.evaluation.in_engine import JudgedThere
 
         judged = JudgedThere(self._scorer, rows, target, weight)
         self._warn_of_unseen(rows)
@@ -239,10 +221,6 @@ class Runner:
     @cached_property
     def _scorer(self) -> Scorer:
         return Scorer(self.forest)
-
-    @cached_property
-    def _labels(self) -> Array:
-        return np.array(self.forest.classes, dtype=object if isinstance(self.forest.classes[0], str) else None)
 
 
 def _usual_frame(data: Any, reading: Reading) -> Table | None:

@@ -4,14 +4,17 @@ import glob
 import os
 import re
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from pilzwald.api.arguments import Names, Reading, listed
 from pilzwald.api.model import Model
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Label
+from pilzwald.model.forest import Origin
+from pilzwald.objectives.base import Label
+from pilzwald.passwords import without_passwords
 from pilzwald.settings import Settings
+from pilzwald.version import VERSION
 
 if TYPE_CHECKING:
     from pilzwald.data.table import Labelled
@@ -64,10 +67,29 @@ def train(
         None if validation is None else _validation_rows(validation, data, target, sample_weight, kinds or {}, reading)
     )
     request = Request(
-        target, sample_weight, held, listed(drop), kinds or {}, settings, progress, id, time, gap, positive
+        target,
+        sample_weight,
+        held,
+        listed(drop),
+        kinds or {},
+        settings,
+        progress,
+        id,
+        time,
+        gap,
+        positive,
+        _origin(data, reading),
     )
     with opened(data, **reading) as rows:
         return Model(fit_forest(rows, request), settings.n_jobs)
+
+
+def _origin(data: Any, reading: dict[str, Any]) -> Origin:
+    """A database's URL and a file's folder are left out: they may hold a password, or the name of a person."""
+    file = os.path.basename(os.fspath(data).rstrip("/")) if isinstance(data, str | os.PathLike) else ""
+    source = reading.get("table") or reading.get("query") or file
+    source, condition = (without_passwords(str(text)) for text in (source, reading.get("where", "")))
+    return Origin(source, condition, date.today().isoformat(), VERSION)
 
 
 def _validation_rows(

@@ -38,7 +38,7 @@ def importance(
     output: TableFile = None,
 ) -> None:
     """Print how far each column, and each strong combination, typically moves the score."""
-    from pilzwald.insight.words import text_words
+    from pilzwald.explain.words import text_words
 
     check_output(output, model)
     table = pilzwald.load(model).importance()

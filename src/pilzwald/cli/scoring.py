@@ -45,7 +45,7 @@ def write_scores(
             count = loaded.predict_into(data, into, replace=replace, progress=progress, **options)
         say(f"Wrote {count:,} rows to the table {into}.")
         return
-    from pilzwald.predicting.results import with_steady_types
+    from pilzwald.execution.results import with_steady_types
     from pilzwald.sources.database import is_database
 
     # Drivers guess a kept column's type from each batch, and a Parquet file has one type.
@@ -68,7 +68,7 @@ def rules(
     output: TableFile = None,
 ) -> None:
     """Print the model's rules, the most important first."""
-    from pilzwald.insight.rules import rules_text, with_bases
+    from pilzwald.explain.rules import rules_text, with_bases
 
     check_output(output, model)
     loaded = pilzwald.load(model)

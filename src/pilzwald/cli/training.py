@@ -17,7 +17,7 @@ from pilzwald.cli.options import Data
 from pilzwald.cli.output import check_output, say
 from pilzwald.cli.reading import FLAGS, passes_shown, reads_rows
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Kind
+from pilzwald.model.features import Kind
 from pilzwald.settings import METHOD_DEFAULTS, Settings, read_settings
 
 _SETTINGS = {setting.name: setting for setting in fields(Settings)}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pilzwald.data.gaps import tidy
-from pilzwald.model.schema import Decimal
+from pilzwald.model.features import Decimal
 
 LEADING_ZERO = r"^0\d+$"
 LETTER = "[a-zA-Zµ\u00c0-\u052f]"  # Latin, Greek and Cyrillic. The class of all letters is slow to compile.

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from pilzwald.arrays import Array
 from pilzwald.data.amounts import LETTER, clock_seconds, number_field
-from pilzwald.model.schema import DateOrder
+from pilzwald.model.features import DateOrder
 
 SECONDS_A_DAY = 86_400
 POSIX_CENTURY = 1969  # For a model that records none.

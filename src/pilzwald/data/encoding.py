@@ -1,4 +1,4 @@
-"""Values to codes, as `model/schema.py` defines them. Training and scoring share this one way."""
+"""Values to codes, as `model/features.py` defines them. Training and scoring share this one way."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ from pilzwald.data.parsing import settled
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_number, is_text, read_categories, read_numbers, read_ordered, value_type
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
+from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
 
 _UTC = (None, "UTC", "Etc/UTC", "+00:00")
 

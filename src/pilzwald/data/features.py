@@ -18,7 +18,7 @@ from pilzwald.data.parsing import settled
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_text, read_categories, read_ordered
 from pilzwald.limits import MAX_CATEGORIES
-from pilzwald.model.schema import FLAG_SPELLINGS, Feature, Kind, Spelling
+from pilzwald.model.features import FLAG_SPELLINGS, Feature, Kind, Spelling
 from pilzwald.threads import Threads
 
 ID_MIN_ROWS = 100

@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.model.schema import GAP_WORDS
+from pilzwald.model.features import GAP_WORDS
 
 _CELL_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!")
 # Among categories, as they are written here. Every feature has the first, so that they hold for later rows too.

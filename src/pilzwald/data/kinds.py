@@ -15,7 +15,7 @@ from pilzwald.data.parsing import AmbiguousError
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_number, is_text, read_ordered, value_type
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
-from pilzwald.model.schema import GAP_WORDS, Kind, Spelling
+from pilzwald.model.features import GAP_WORDS, Kind, Spelling
 
 FEW = 64  # So many values are looked at faster in Python than Arrow can compile one pattern.
 FLAG_SPELLING = Spelling(trim=True, gaps=GAP_WORDS)

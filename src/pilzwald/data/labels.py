@@ -14,8 +14,8 @@ from pilzwald.data.table import Column
 from pilzwald.data.values import is_number, is_text, plain, read_numbers
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_CLASSES
-from pilzwald.model.forest import label_text
-from pilzwald.model.schema import GAP_WORDS, Label
+from pilzwald.model.features import GAP_WORDS
+from pilzwald.objectives.base import Label
 
 NO_LABEL = -1
 
@@ -59,12 +59,12 @@ def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
 
 def renumber(labels: Array, own_classes: list[Label], classes: list[Label]) -> Array:
     """Class numbers of other rows, as numbers of the model's classes. The text "1" matches the number 1."""
-    numbers: dict[Label, int] = {label_text(label): number for number, label in enumerate(classes)}
+    numbers: dict[Label, int] = {str(label): number for number, label in enumerate(classes)}
     numbers |= {label: number for number, label in enumerate(classes)}
-    known = np.array([numbers.get(own, numbers.get(label_text(own), NO_LABEL)) for own in own_classes], np.int16)
+    known = np.array([numbers.get(own, numbers.get(str(own), NO_LABEL)) for own in own_classes], np.int16)
     if (unknown := known[labels] == NO_LABEL).any():
         stranger = own_classes[labels[unknown.argmax()]]
-        hint = closest(label_text(stranger), map(label_text, classes))
+        hint = closest(str(stranger), map(str, classes))
         raise PilzwaldError(f'The label "{stranger}" is not a class of the training rows. {hint}')
     return known[labels]
 

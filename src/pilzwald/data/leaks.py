@@ -7,7 +7,7 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
 from pilzwald.data.training_set import TrainingSet
-from pilzwald.model.schema import OTHER
+from pilzwald.model.features import OTHER
 
 ROWS_A_CLASS = 2000
 FEWEST_ROWS = 10  # In a class that is to count.

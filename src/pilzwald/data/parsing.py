@@ -15,7 +15,7 @@ from pilzwald.data.dates import POSIX_CENTURY, century_around, likely_years, may
 from pilzwald.data.gaps import tidy
 from pilzwald.data.table import Column, plain
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 
 
 class AmbiguousError(PilzwaldError):

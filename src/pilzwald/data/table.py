@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_COLUMNS
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 from pilzwald.threads import spans
 
 PART_ROWS = 500_000  # So many values of one column are read at a time, where all need not be in memory.

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.model.schema import Feature
+from pilzwald.model.features import Feature
+from pilzwald.objectives import Objective
 
 
-class Whole(NamedTuple):
+class Population(NamedTuple):
     """The table that a sample stands for."""
 
     class_weights: Array
@@ -23,9 +24,13 @@ class TrainingSet:
     codes: Array  # uint16 [feature, row]
     labels: Array  # int16 [row], class numbers
     weights: Array | None  # float64 [row], all above 0
-    n_classes: int
-    whole: Whole | None = None  # If this is a sample, whose weights undo the chances of its draw.
+    objective: Objective
+    whole: Population | None = None  # If this is a sample, whose weights undo the chances of its draw.
     entities: Array | None = None  # int32 [row]. Rows of one number, such as a customer's, are held back together.
+
+    @property
+    def n_classes(self) -> int:
+        return self.objective.n_strata
 
     @property
     def n_rows(self) -> int:
@@ -62,6 +67,11 @@ class TrainingSet:
         ratio = np.square(np.bincount(self.entities, errors)).sum() / np.square(errors).sum()
         return float(np.clip(ratio, 1, 16))  # Large entities also differ by what the columns can explain.
 
+    @cached_property
+    def noise(self) -> float:
+        """How far chance moves a sum of gradients, beside that of as many independent rows of weight 1."""
+        return self.design_effect * float(np.square(self.row_weights).sum() / self.row_weights.sum())
+
     def joined(self, other: "TrainingSet") -> "TrainingSet":
         codes, labels = np.hstack([self.codes, other.codes]), np.append(self.labels, other.labels)
         weights, entities = np.append(self.row_weights, other.row_weights), None
@@ -77,7 +87,7 @@ class TrainingSet:
         )
         return replace(self, features=features)
 
-    def take(self, rows: Array) -> "TrainingSet":
+    def take(self, rows: Array | slice) -> "TrainingSet":
         weights, entities = (None if own is None else own[rows] for own in (self.weights, self.entities))
-        codes = self.codes.take(rows, axis=1)
+        codes = self.codes[:, rows].copy() if isinstance(rows, slice) else self.codes.take(rows, axis=1)
         return replace(self, codes=codes, labels=self.labels[rows], weights=weights, entities=entities)

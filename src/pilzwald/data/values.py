@@ -12,7 +12,7 @@ from pilzwald.data.dates import SECONDS_A_DAY
 from pilzwald.data.gaps import tidy
 from pilzwald.data.parsing import AmbiguousError, text_to_numbers, text_to_seconds
 from pilzwald.data.table import Column, plain
-from pilzwald.model.schema import FLAG_SPELLINGS, GAP_WORDS, Kind, Spelling
+from pilzwald.model.features import FLAG_SPELLINGS, GAP_WORDS, Kind, Spelling
 
 __all__ = [
     "SECONDS_A_DAY", "AmbiguousError", "is_number", "is_text", "is_time", "plain", "read_categories", "read_numbers",

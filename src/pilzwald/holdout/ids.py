@@ -11,7 +11,7 @@ from pilzwald.holdout import names
 from pilzwald.holdout.pairs import Space, label_excess
 from pilzwald.holdout.probe import FEWEST_VALUES, Probe
 from pilzwald.holdout.rows import ALONE, MIX, Grouping, Rows, value_keys
-from pilzwald.model.schema import FIRST_CATEGORY, Kind
+from pilzwald.model.features import FIRST_CATEGORY, Kind
 
 
 def id_grouping(columns: Sequence[str], why: str) -> Grouping:

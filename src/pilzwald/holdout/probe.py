@@ -15,7 +15,7 @@ from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.holdout import names
 from pilzwald.holdout.pairs import MOST_COMPARED, Repeats, find_repeats
 from pilzwald.holdout.rows import ALONE, Rows, value_keys
-from pilzwald.model.schema import FIRST_CATEGORY, Kind
+from pilzwald.model.features import FIRST_CATEGORY, Kind
 
 FEWEST_ROWS = 100  # In fewer, nothing can be told from chance.
 FEWEST_VALUES = 20

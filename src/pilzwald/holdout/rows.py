@@ -13,7 +13,7 @@ from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.training_set import TrainingSet
-from pilzwald.model.schema import Feature
+from pilzwald.model.features import Feature
 
 ALONE = 0  # The key of a row that belongs with no other.
 MIX = np.uint64(0x9E3779B97F4A7C15)

@@ -17,8 +17,8 @@ from pilzwald.holdout.probe import FEWEST_ROWS, Probe
 from pilzwald.holdout.rows import ALONE, Grouping, Rows, entity_numbers
 from pilzwald.holdout.similar import find_constant_columns, find_regions
 from pilzwald.holdout.times import Time
+from pilzwald.model.features import Kind
 from pilzwald.model.forest import NAMED_ID
-from pilzwald.model.schema import Kind
 
 THE_ID, THE_TIME, ROW_NUMBER = "the id", "the time", "it only counts the rows"
 

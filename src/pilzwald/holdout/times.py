@@ -16,8 +16,8 @@ from pilzwald.holdout import names
 from pilzwald.holdout.pairs import find_repeats
 from pilzwald.holdout.probe import Probe
 from pilzwald.holdout.rows import ALONE, Rows
+from pilzwald.model.features import Kind
 from pilzwald.model.forest import NAMED_TIME
-from pilzwald.model.schema import Kind
 
 LATEST_SHARE = 0.2
 GAP_SHARE = 0.1  # Of the rows. A label looks ahead, so those just before the latest dates already tell of them.

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature
+from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Category, Feature
+from pilzwald.model.terms import Bins, Node, Path
 from pilzwald.model.tiling import tile
-from pilzwald.model.tree import Bins, Node, Path
 
 
 @dataclass(frozen=True)

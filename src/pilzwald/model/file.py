@@ -15,11 +15,11 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_MODEL_BYTES
-from pilzwald.model.forest import Cutoff, Forest, Spread
-from pilzwald.model.format import FORMAT_VERSION, BinsRecord, ModelRecord, TreeRecord
+from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Feature, Spelling
+from pilzwald.model.forest import Cutoff, Forest, ScoreHistogram
+from pilzwald.model.format import FORMAT_VERSION, BinsRecord, ModelRecord, StatisticsRecord, TableRecord, TreeRecord
 from pilzwald.model.migration import migrated
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature, Spelling
-from pilzwald.model.tree import Bins, Node, Tree, numbered
+from pilzwald.model.terms import Bins, Node, Statistics, TableTerm, Term, Tree, numbered
 
 
 def to_json(forest: Forest) -> bytes:
@@ -29,8 +29,8 @@ def to_json(forest: Forest) -> bytes:
         "version": FORMAT_VERSION,
         "checksum": "",
         "target": forest.target,
-        "classes": forest.classes,
-        "positive": forest.positive,
+        "objective": msgspec.to_builtins(forest.objective),
+        "origin": dataclasses.asdict(forest.origin),
         "columns": forest.columns,
         "settings": forest.settings,
         "summary": dataclasses.asdict(forest.summary),
@@ -38,8 +38,9 @@ def to_json(forest: Forest) -> bytes:
         "intercepts": forest.intercepts,
         "features": [_feature_record(feature) for feature in forest.features],
         "bins": [_bins_record(bins, forest.features[bins.feature]) for bins in forest.all_bins],
-        "trees": [_tree_record(tree, numbers) for tree in forest.trees],
-        "spreads": [dataclasses.asdict(spread) for spread in forest.spreads],
+        "terms": [_term_record(term, numbers) for term in forest.terms],
+        "statistics": [_statistics_record(term.statistics) for term in forest.terms],
+        "histograms": [dataclasses.asdict(spread) for spread in forest.histograms],
         "cutoff": forest.cutoff and dataclasses.asdict(forest.cutoff),
     }
     document["checksum"] = checksum(document)
@@ -68,7 +69,7 @@ def from_json(text: bytes, origin: str) -> Forest:
     try:
         document = _document(text, origin)
         due, is_old = checksum(document), document.get("version") != FORMAT_VERSION
-        text = msgspec.json.encode(migrated(document)) if is_old else text
+        text = msgspec.json.encode(migrated(document, origin)) if is_old else text
         del document  # It is read twice, so that a large file is in memory in one form at a time.
         record = msgspec.json.decode(text, type=ModelRecord)
     except msgspec.ValidationError as error:
@@ -87,7 +88,7 @@ def from_json(text: bytes, origin: str) -> Forest:
         return forest
     # Someone has changed the points, and made the checksum fit. What was measured is of another model.
     summary = dataclasses.replace(forest.summary, quality=None, backtest=None, cap=None, contradicted={})
-    return dataclasses.replace(forest, summary=summary, spreads=())
+    return dataclasses.replace(forest, summary=summary, histograms=())
 
 
 def _check_size(size: int, origin: str) -> None:
@@ -132,7 +133,11 @@ def _bins_record(bins: Bins, feature: Feature) -> dict[str, Any]:
     return record | {"other": other, "groups": groups}
 
 
-def _tree_record(tree: Tree, numbers: dict[Bins, int]) -> dict[str, Any]:
+def _term_record(term: Term, numbers: dict[Bins, int]) -> dict[str, Any]:
+    points = np.atleast_2d(term.points).tolist()
+    if isinstance(term, TableTerm):
+        own = {"bins": [numbers[bins] for bins in term.bins], "has_residual": term.has_residual}
+        return {"type": "table", "output": term.output, **own, "points": points}
     nodes = [
         {
             "bins": [numbers[bins] for bins in node.bins],
@@ -140,16 +145,13 @@ def _tree_record(tree: Tree, numbers: dict[Bins, int]) -> dict[str, Any]:
             "children": node.children.tolist(),
             **({} if node.branch_names == numbered(len(node.children)) else {"names": node.branch_names}),
         }
-        for node in tree.nodes
+        for node in term.nodes
     ]
-    return {
-        "target": tree.target,
-        "nodes": nodes,
-        "points": tree.points.tolist(),
-        "t": _short(tree.t),
-        "u": _short(tree.u),
-        **({} if tree.table is None else {"table": [_short(side) for side in tree.table]}),
-    }
+    return {"type": "tree", "output": term.output, "nodes": nodes, "points": points}
+
+
+def _statistics_record(statistics: Statistics) -> dict[str, Any]:
+    return {"weights": _short(statistics.weights), "sums": list(map(_short, np.atleast_2d(statistics.sums)))}
 
 
 def _short(counts: Array) -> list[float]:
@@ -164,17 +166,17 @@ def _forest(record: ModelRecord) -> Forest:
     all_bins = [_bins(item, features[item.feature]) for item in record.bins]
     return Forest(
         target=record.target,
-        classes=tuple(record.classes),
+        objective=record.objective,
         columns=tuple(record.columns),
         features=features,
-        trees=tuple(_tree(item, all_bins) for item in record.trees),
+        terms=tuple(_term(*pair, all_bins) for pair in zip(record.terms, record.statistics, strict=True)),
         intercepts=tuple(record.intercepts),
         scale=record.scale,
         settings=record.settings,
         summary=record.summary,
-        spreads=tuple(Spread(tuple(item.edges), tuple(item.counts)) for item in record.spreads),
+        histograms=tuple(ScoreHistogram(tuple(item.edges), tuple(item.counts)) for item in record.histograms),
         cutoff=Cutoff(*msgspec.structs.astuple(record.cutoff)) if record.cutoff else None,
-        positive=record.positive,
+        origin=record.origin,
     )
 
 
@@ -190,7 +192,15 @@ def _bins(record: BinsRecord, feature: Feature) -> Bins:
     return Bins(record.feature, record.size, bytes([record.missing]) + values)
 
 
-def _tree(record: TreeRecord, all_bins: list[Bins]) -> Tree:
+def _term(record: TableRecord | TreeRecord, counted: StatisticsRecord, all_bins: list[Bins]) -> Term:
+    own = slice(None) if record.output is None else 0
+    points, statistics = (
+        np.array(record.points[own], np.int32),
+        Statistics(np.array(counted.weights), np.array(counted.sums[own])),
+    )
+    if isinstance(record, TableRecord):
+        bins = tuple(all_bins[index] for index in record.bins)
+        return TableTerm(record.output, bins, points, statistics, record.has_residual)
     nodes = tuple(
         Node(
             tuple(all_bins[index] for index in node.bins),
@@ -200,5 +210,4 @@ def _tree(record: TreeRecord, all_bins: list[Bins]) -> Tree:
         )
         for node in record.nodes
     )
-    table = np.array(record.table) if record.table else None
-    return Tree(record.target, nodes, np.array(record.points, np.int32), np.array(record.t), np.array(record.u), table)
+    return Tree(record.output, nodes, points, statistics)

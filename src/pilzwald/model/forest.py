@@ -1,35 +1,27 @@
 """The whole model.
 
-A class's points are its intercept plus the points of the spore that a row reaches in each of its
-trees, and its score is `scale` times that. Two classes have one score, the log-odds of the positive one;
-more classes have one each, for a softmax. The prediction is decided on the whole points, and a tie
-goes to the first class.
+An output's points are its intercept plus, from each of its terms, those of the leaf that a row reaches. Its score is
+`scale` times that, and the objective says what the scores mean.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from pilzwald.errors import PilzwaldError, closest
-from pilzwald.model.schema import Feature, Kind, Label
-from pilzwald.model.tree import Bins, Tree
+import msgspec
+import numpy as np
+
+from pilzwald.arrays import Array
+from pilzwald.errors import PilzwaldError
+from pilzwald.model.features import Feature, Kind
+from pilzwald.model.terms import Bins, Term, split_by_output
+from pilzwald.objectives import LogLoss, Objective
+from pilzwald.objectives.base import Label
+from pilzwald.objectives.metrics import Quality
 
 NAMED_ID, NAMED_TIME = "it was named as the id", "it was named as the time"
-
-
-@dataclass(frozen=True)
-class Quality:
-    """How the model did on rows that it had not learnt from."""
-
-    rows: int
-    auc: float | None
-    log_loss: float
-    guessing_log_loss: float
-    auc_interval: tuple[float, float] | None = None  # 95%, like the next.
-    log_loss_interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,11 +50,11 @@ class Backtest:
 class Summary:
     """What training read, and what it left out."""
 
-    class_rows: tuple[int, ...]
-    rows_without_label: int
-    rows_without_weight: int
-    left_out: dict[str, str]  # column -> reason
-    quality: Quality | None
+    class_rows: tuple[int, ...] = ()
+    rows_without_label: int = 0
+    rows_without_weight: int = 0
+    left_out: dict[str, str] = field(default_factory=dict)  # column -> reason
+    quality: Quality | None = None
     leaks: dict[str, float] = field(default_factory=dict)  # column -> the share of labels that it gives alone
     class_weights: tuple[float, ...] = ()  # Only if the rows had weights.
     passes: int = 0  # That an engine made over a table too large for memory.
@@ -84,8 +76,8 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Spread:
-    """How one class's points lay over training rows: `counts[i]` had `edges[i - 1] < points <= edges[i]`."""
+class ScoreHistogram:
+    """How one output's points lay over training rows: `counts[i]` had `edges[i - 1] < points <= edges[i]`."""
 
     edges: tuple[int, ...]
     counts: tuple[int, ...]
@@ -103,37 +95,43 @@ class Cutoff:
     chosen_by: str  # For people.
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a model came from. Its rows and its holdout are in the `Summary`."""
+
+    source: str = ""  # The name of the file or the table, or the query.
+    filter: str = ""
+    date: str = ""
+    version: str = ""  # Of pilzwald.
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     target: str
-    classes: tuple[Label, ...]
+    objective: Objective
     columns: tuple[str, ...]  # All input columns in their order, to name those of a bare array.
     features: tuple[Feature, ...]
-    trees: tuple[Tree, ...]
-    intercepts: tuple[int, ...]
+    terms: tuple[Term, ...]
+    intercepts: tuple[int, ...]  # One for each output.
     scale: float
-    settings: dict[str, Any]
-    summary: Summary
-    spreads: tuple[Spread, ...] = ()  # One for each score, if there are trees.
+    settings: dict[str, Any] = field(default_factory=dict)
+    summary: Summary = field(default_factory=Summary)
+    histograms: tuple[ScoreHistogram, ...] = ()  # One for each output, if there are terms.
     cutoff: Cutoff | None = None
-    positive: int | None = None  # The number of the class that is sought. Of two, the second unless it is given.
-
-    def __post_init__(self) -> None:
-        if self.positive is None and len(self.classes) == 2:
-            object.__setattr__(self, "positive", 1)
+    origin: Origin = field(default_factory=Origin)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that decides a row's probabilities."""
+        """Of all that decides a row's results, but for the cut-off."""
         features = [(own.name, own.kind, own.cuts, own.categories) for own in self.features]
-        digest = hashlib.sha256(
-            json.dumps([self.classes, self.positive, self.scale, self.intercepts, features]).encode()
-        )
-        for tree in self.trees:
-            digest.update(b"%d:%b" % (tree.target, tree.points.astype("<i4").tobytes()))
-            for node in tree.nodes:
-                digest.update(b"".join(b"%d:%b" % (bins.feature, bins.of_code) for bins in node.bins))
-                digest.update(node.branch_of_cell.astype("<i4").tobytes() + node.children.astype("<i4").tobytes())
+        plain = [msgspec.to_builtins(self.objective), self.scale, self.intercepts, features]
+        digest = hashlib.sha256(json.dumps(plain).encode())
+        for term in self.terms:
+            branching = [own for node in getattr(term, "nodes", ()) for own in (node.branch_of_cell, node.children)]
+            digest.update(
+                f"{term.output}:".encode() + np.concatenate([term.points, *branching], None).astype("<i4").tobytes()
+            )
+            digest.update(b"".join(b"%d:%b" % (own.feature, own.of_code) for axes in term.combinations for own in axes))
         return digest.hexdigest()[:16]
 
     def described_by(self, summary: Summary) -> "Forest":
@@ -141,45 +139,36 @@ class Forest:
         return replace(self, summary=replace(summary, fingerprint=self.fingerprint))
 
     @property
-    def sign(self) -> int:
-        """-1 if the one score of two classes speaks for the first, and else 1."""
-        return -1 if self.positive == 0 and len(self.classes) == 2 else 1
+    def classifier(self) -> LogLoss:
+        """The objective, for work that only classes allow."""
+        if not isinstance(self.objective, LogLoss):
+            raise PilzwaldError(f'That needs classes, and this model predicts the number "{self.target}".')
+        return self.objective
 
     @property
-    def scored_classes(self) -> range:
-        """The classes that have a score, in the order of `intercepts`."""
-        return scored_classes(len(self.classes), self.positive)
+    def classes(self) -> tuple[Label, ...]:
+        return self.classifier.classes
+
+    @cached_property
+    def single_terms(self) -> tuple[Term, ...]:
+        """The terms, each for one output."""
+        return tuple(own for term in self.terms for own in split_by_output(term))
+
+    def terms_of(self, output: int) -> list[Term]:
+        return [term for term in self.single_terms if term.output == output]
 
     @cached_property
     def all_bins(self) -> tuple[Bins, ...]:
-        """Each different way in which a node bins a feature, in order of first use."""
-        return tuple(dict.fromkeys(bins for tree in self.trees for node in tree.nodes for bins in node.bins))
+        """Each different way in which a term bins a feature, in order of first use."""
+        return tuple(dict.fromkeys(bins for term in self.terms for axes in term.combinations for bins in axes))
 
     @cached_property
     def used_features(self) -> tuple[int, ...]:
         """The features that a table must have to be scored."""
         return tuple(sorted({bins.feature for bins in self.all_bins}))
 
-
-def scored_classes(n_classes: int, positive: int | None = 1) -> range:
-    if n_classes > 2:
-        return range(n_classes)
-    return range(1) if positive == 0 else range(1, 2)
-
-
-def class_number(classes: Sequence[Label], label: Label) -> int:
-    """Its text matches too, and another letter case where only one class can be meant."""
-    texts = [label_text(own) for own in classes]
-    if label in classes:
-        return classes.index(label)
-    if label_text(label) in texts:
-        return texts.index(label_text(label))
-    alike = [number for number, text in enumerate(texts) if text.casefold() == label_text(label).casefold()]
-    if len(alike) == 1:
-        return alike[0]
-    raise PilzwaldError(f'There is no class "{label}". {closest(label_text(label), texts)}')
-
-
-def label_text(label: Label) -> str:
-    """A class as it is written in `p_<class>` and for people."""
-    return str(label)
+    def flags(self, points: Array) -> Array:
+        """[output, row] to one boolean for each row. It is decided on whole points, so that Python and SQL agree."""
+        if self.cutoff is None:
+            raise PilzwaldError("The model has no cut-off. Choose one first, as in choose_cutoff(rows, share=0.1).")
+        return self.classifier.margins(points, self.cutoff.target) >= self.cutoff.lead

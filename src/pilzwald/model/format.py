@@ -5,9 +5,11 @@ is held to its range here.
 """
 
 import math
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -15,22 +17,27 @@ from msgspec import Meta
 from pilzwald.limits import (
     MAX_CATEGORIES,
     MAX_CELLS,
-    MAX_CLASSES,
     MAX_COLUMNS,
     MAX_DEPTH,
     MAX_MODEL_BYTES,
     MAX_POINTS,
 )
-from pilzwald.model.forest import Summary, scored_classes
-from pilzwald.model.schema import FLAG_SPELLINGS, Category, Kind, Label, Spelling
+from pilzwald.model.features import FLAG_SPELLINGS, Category, Kind, Spelling
+from pilzwald.model.forest import Origin, Summary
+from pilzwald.objectives import OBJECTIVES, LogLoss
+from pilzwald.objectives.base import Label
 
 FORMAT_VERSION = 2
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 BinNumber = Annotated[int, Meta(ge=0, lt=255)]
-Whole = Annotated[int, Meta(ge=-MAX_POINTS, le=MAX_POINTS)]
+Int32 = Annotated[int, Meta(ge=-MAX_POINTS, le=MAX_POINTS)]
 Weight = Annotated[float, Meta(ge=0, le=1e100)]
+if TYPE_CHECKING:
+    from pilzwald.objectives import Objective as AnyObjective
+else:
+    AnyObjective = reduce(operator.or_, OBJECTIVES)
 
 
 def json_schema() -> dict[str, Any]:
@@ -96,41 +103,52 @@ class BinsRecord(_Record):
             _require(_rising(self.cuts) and cuts.issuperset(self.cuts), "a cut that its feature lacks")
 
 
+def _n_cells(numbers: list[int], all_bins: list[BinsRecord]) -> int:
+    _require(max(numbers, default=-1) < len(all_bins), "bins that do not exist")
+    _require(
+        len({all_bins[number].feature for number in numbers}) == len(numbers), "a feature twice in one combination"
+    )
+    return math.prod(all_bins[number].size for number in numbers)
+
+
+class TableRecord(_Record, tag="table"):
+    """For one output, or with a null `output` for each, the points of every cell."""
+
+    output: Index | None
+    bins: Annotated[list[Index], Meta(max_length=16)]
+    points: list[Annotated[list[Int32], Meta(max_length=MAX_CELLS)]]
+    has_residual: bool = False
+
+    def check(self, all_bins: list[BinsRecord]) -> None:
+        _require(
+            set(map(len, self.points)) == {_n_cells(self.bins, all_bins)}, "not one number of points for each cell"
+        )
+
+
 class NodeRecord(_Record):
     """A table of cells, the branch of each cell, and where each branch leads."""
 
     bins: Annotated[list[Index], Meta(min_length=1, max_length=16)]
     cells: Annotated[list[Index], Meta(min_length=1, max_length=MAX_CELLS)]
-    children: list[Whole]
+    children: list[Int32]
     names: list[Annotated[str, Meta(pattern=r"^([0-9]{1,5}|[lnr])$(?!\n)")]] = []
 
-    def check(self, all_bins: list[BinsRecord]) -> None:
-        _require(max(self.bins) < len(all_bins), "bins that do not exist")
-        own = [all_bins[index] for index in self.bins]
-        _require(len({bins.feature for bins in own}) == len(own), "a feature twice in one node")
-        _require(len(self.cells) == math.prod(bins.size for bins in own), "not one branch for each cell")
-        _require(set(self.cells) == set(range(len(self.children))), "cells and branches do not match")
-        _require(len(self.names) in (0, len(self.children)), "not one name for each branch")
 
+class TreeRecord(_Record, tag="tree"):
+    """Nodes, the root first, and one list with the points of every spore."""
 
-class TreeRecord(_Record):
-    """Nodes, the root first, and the points and training rows of each spore."""
-
-    target: Index
+    output: Index
     nodes: list[NodeRecord]
-    points: Annotated[list[Whole], Meta(min_length=1)]
-    t: list[Weight]
-    u: list[Weight]
-    table: list[list[Weight]] = []
+    points: Annotated[list[Annotated[list[Int32], Meta(min_length=1)]], Meta(min_length=1)]
 
-    def __post_init__(self) -> None:
-        _require(len(self.points) == len(self.t) == len(self.u), "spores lack their counts")
-        shape = [len(self.nodes[0].cells)] * 2 if len(self.nodes) == 1 else []
-        _require(not self.table or list(map(len, self.table)) == shape, "not two counts for each cell")
+    def check(self, all_bins: list[BinsRecord]) -> None:
         reached = [0 if self.nodes else ~0] + [child for node in self.nodes for child in node.children]
-        _require(sorted(reached) == list(range(-len(self.points), len(self.nodes))), "branches do not form a tree")
+        _require(sorted(reached) == list(range(-len(self.points[0]), len(self.nodes))), "branches do not form a tree")
         depths = [1] * len(self.nodes)
         for number, node in enumerate(self.nodes):
+            _require(len(node.cells) == _n_cells(node.bins, all_bins), "not one branch for each cell")
+            _require(set(node.cells) == set(range(len(node.children))), "cells and branches do not match")
+            _require(len(node.names) in (0, len(node.children)), "not one name for each branch")
             for child in node.children:
                 if child >= 0:
                     _require(child > number, "a branch leads backwards")
@@ -138,10 +156,17 @@ class TreeRecord(_Record):
         _require(max(depths, default=0) <= MAX_DEPTH, f"a tree is more than {MAX_DEPTH} nodes deep")
 
 
-class SpreadRecord(_Record):
+class StatisticsRecord(_Record):
+    """One term's training rows: each leaf's weight and, shaped as the points are, its weighted sum of targets."""
+
+    weights: list[Weight]
+    sums: list[list[Annotated[float, Meta(ge=-1e200, le=1e200)]]]
+
+
+class HistogramRecord(_Record):
     """How one score's points lay over the training rows."""
 
-    edges: list[Whole]
+    edges: list[Int32]
     counts: list[Count]
 
     def __post_init__(self) -> None:
@@ -153,7 +178,7 @@ class CutoffRecord(_Record):
     """A row is flagged if class number `target` leads the best other class by at least `lead` points."""
 
     target: Index
-    lead: Whole
+    lead: Int32
     chosen_by: str
 
 
@@ -164,38 +189,33 @@ class ModelRecord(_Record):
     version: Literal[2]
     checksum: str
     target: str
-    classes: Annotated[list[Label], Meta(min_length=2, max_length=MAX_CLASSES)]
+    objective: AnyObjective
     columns: Annotated[list[str], Meta(max_length=MAX_COLUMNS)]
     settings: dict[str, Label | dict[str, int]]
     summary: Summary
     scale: Annotated[float, Meta(ge=1e-100, le=1e100)]
-    intercepts: list[Whole]
+    intercepts: list[Int32]
     features: list[FeatureRecord]
     bins: list[BinsRecord]
-    trees: list[TreeRecord]
-    spreads: list[SpreadRecord] = []
+    terms: list[TableRecord | TreeRecord]
+    statistics: list[StatisticsRecord]
+    histograms: list[HistogramRecord] = []
     cutoff: CutoffRecord | None = None
-    positive: Index | None = None
+    origin: Origin = msgspec.field(default_factory=Origin)
 
     def __post_init__(self) -> None:
-        self._check_classes()
         self._check_summary()
         self._check_bins()
-        self._check_scores()
-
-    def _check_classes(self) -> None:
-        _require(len({type(label) for label in self.classes}) == 1, "classes of several types")
-        _require(self.classes == sorted(set(self.classes)), "classes are not sorted and distinct")
-        whole = [label for label in self.classes if isinstance(label, int)]
-        _require(all(-(2**63) <= label < 2**63 for label in whole), "a class that does not fit 64 bits")
-        _require(not self.cutoff or self.cutoff.target < len(self.classes), "a cut-off for a class that does not exist")
-        _require((self.positive or 0) < len(self.classes), "a positive class that does not exist")
-        _require(self.positive is not None or len(self.classes) > 2, "two classes, and neither is positive")
+        self._check_terms()
 
     def _check_summary(self) -> None:
         rows, totals = self.summary.class_rows, self.summary.class_totals
-        _require(len(rows) == len(self.classes) and all(0 < n < 2**53 for n in rows), "classes lack their counts")
+        _require(all(0 < n < 2**53 for n in rows), "classes lack their counts")
         _require(len(totals) == len(rows) and all(0 < total < 1e100 for total in totals), "classes lack their weights")
+        classes = list(self.objective.classes) if isinstance(self.objective, LogLoss) else []
+        _require(classes == sorted(classes), "classes are not sorted")
+        _require(len(rows) == (len(classes) or 1), "classes lack their counts")
+        _require(not self.cutoff or self.cutoff.target < len(classes), "a cut-off for a class that does not exist")
         if backtest := self.summary.backtest:
             _require(max(abs(backtest.last_earlier), abs(backtest.first_latest)) < 2**53, "a time that is no time")
 
@@ -210,14 +230,17 @@ class ModelRecord(_Record):
         unpacked = sum(len(self.features[bins.feature].counts) for bins in self.bins)
         _require(unpacked <= MAX_MODEL_BYTES, f"bins that unpack to more than {MAX_MODEL_BYTES:,} bytes")
 
-    def _check_scores(self) -> None:
-        scored = scored_classes(len(self.classes), self.positive)
-        _require(len(self.intercepts) == len(scored), "not one intercept for each score")
-        _require(len(self.spreads) in (0, len(scored)), "not one spread for each score")
-        reach = dict(zip(scored, map(abs, self.intercepts), strict=True))
-        for tree in self.trees:
-            _require(tree.target in scored, "a tree for a class that has no score")
-            reach[tree.target] += max(map(abs, tree.points))
-            for node in tree.nodes:
-                node.check(self.bins)
-        _require(max(reach.values()) <= MAX_POINTS // 2, "points that would overflow")
+    def _check_terms(self) -> None:
+        n_outputs, reach = self.objective.n_outputs, list(map(abs, self.intercepts))
+        _require(len(self.intercepts) == n_outputs, "not one intercept for each output")
+        _require(len(self.histograms) in (0, n_outputs), "not one histogram for each output")
+        _require(len(self.statistics) == len(self.terms), "terms lack their statistics")
+        for term, own in zip(self.terms, self.statistics, strict=True):
+            outputs = range(n_outputs) if term.output is None else [term.output]
+            _require(outputs[-1] < n_outputs and len(term.points) == len(outputs), "points for no output")
+            term.check(self.bins)
+            sizes = [len(own.weights)] * len(outputs)
+            _require(list(map(len, own.sums)) == list(map(len, term.points)) == sizes, "leaves lack their statistics")
+            for output, points in zip(outputs, term.points, strict=True):
+                reach[output] += max(max(points), -min(points))
+        _require(max(reach) <= MAX_POINTS // 2, "points that would overflow")

@@ -2,11 +2,39 @@
 
 from typing import Any
 
+from pilzwald.errors import PilzwaldError
 
-def migrated(document: dict[str, Any]) -> dict[str, Any]:
-    """The result is not yet checked, so the document may hold anything."""
-    if document.get("version") == 1:
-        classes = document.get("classes")
-        # The points of two classes were always those of the second.
-        document = document | {"version": 2, "positive": 1 if isinstance(classes, list) and len(classes) == 2 else None}
-    return document
+
+def migrated(document: dict[str, Any], origin: str) -> dict[str, Any]:
+    """The result is checked as any file is."""
+    try:
+        return _from_format_1(dict(document)) if document.get("version") == 1 else document
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise PilzwaldError(f"{origin} is damaged: its fields are not those of format 1.") from None
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    """It knew only classes and trees. A table was a tree of one node, and two classes scored the second."""
+    classes, terms, statistics = document.pop("classes"), [], []
+    for tree in document.pop("trees"):
+        output, (t, u) = tree["target"] - (len(classes) == 2), tree.get("table") or (tree["t"], tree["u"])
+        statistics.append({"weights": [a + b for a, b in zip(t, u, strict=True)], "sums": [t]})
+        if tree.get("table"):
+            (node,) = tree["nodes"]
+            points = dict(enumerate(tree["points"]))
+            of_branch = {branch: points[~child] for branch, child in enumerate(node["children"])}
+            table = {"bins": node["bins"], "has_residual": "n" in node.get("names", ())}
+            terms.append(
+                {"type": "table", "output": output, **table, "points": [[of_branch[b] for b in node["cells"]]]}
+            )
+        else:
+            terms.append({"type": "tree", "output": output, "nodes": tree["nodes"], "points": [tree["points"]]})
+    objective = {"loss": "log_loss", "classes": classes, "positive": 1 if len(classes) == 2 else None}
+    histograms = document.pop("spreads", [])
+    return document | {
+        "version": 2,
+        "objective": objective,
+        "terms": terms,
+        "statistics": statistics,
+        "histograms": histograms,
+    }

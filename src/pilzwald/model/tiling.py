@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.model.schema import Feature
-from pilzwald.model.tree import Node
+from pilzwald.model.features import Feature
+from pilzwald.model.terms import Node
 
 
 class Tiles(NamedTuple):

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pilzwald.insight import evaluation_text as text
-from pilzwald.insight.classes import class_words
-from pilzwald.insight.evaluation import Evaluation
-from pilzwald.insight.importance import column_effect, importance_table
-from pilzwald.insight.judged import Judged
-from pilzwald.insight.rules import bases, count_rules, rules_table
-from pilzwald.insight.summary import summary_lines
-from pilzwald.insight.totals import Totals
-from pilzwald.insight.words import text_words
+from pilzwald.evaluation import text as text
+from pilzwald.evaluation.evaluate import Evaluation
+from pilzwald.evaluation.rows import Judged
+from pilzwald.evaluation.totals import Totals
+from pilzwald.explain.importance import column_effect, importance_table
+from pilzwald.explain.rules import bases, count_rules, rules_table
+from pilzwald.explain.summary import summary_lines
+from pilzwald.explain.words import class_words, text_words
 from pilzwald.model.forest import Forest
 from pilzwald.report.curves import class_curves
 from pilzwald.report.drawing import drawn_tree, strongest_first
@@ -32,7 +31,9 @@ def report_content(
 ) -> dict[str, Any]:
     forest = judged.forest
     target, many = forest.classes.index(found.positive), len(forest.classes) > 2
-    scored_class = target if many else forest.scored_classes[0]  # The class that the model's points count for.
+    scored_class = (
+        target if many else forest.classifier.output_classes[0]
+    )  # The class that the model's points count for.
     importance = importance_table(forest).to_pylist()
     columns = [row for row in importance if row["kind"] == "column"]
     total = sum(row["importance"] for row in columns) or 1
@@ -41,7 +42,7 @@ def report_content(
         for row in columns[:MOST_EFFECTS]
     ]
     pairs = (row["columns"] for row in importance if len(row["columns"]) == 2)
-    tree = next((tree for tree in strongest_first(forest) if tree.target == scored_class and tree.nodes), None)
+    tree = next((tree for tree in strongest_first(forest) if tree.output == target * many and tree.nodes), None)
     return {
         "target": text_words(forest.target),
         "sought": class_words(forest.target, forest.classes[scored_class]),
@@ -58,7 +59,11 @@ def report_content(
         "by_class": text.by_class(found),
         "n_rules": count_rules(forest),
         "bases": list(
-            zip(bases(forest), (text_words(str(forest.classes[k])) for k in forest.scored_classes), strict=True)
+            zip(
+                bases(forest),
+                (text_words(str(forest.classes[k])) for k in forest.classifier.output_classes),
+                strict=True,
+            )
         ),
         "rules": rules_table(forest, MOST_RULES).to_pylist(),
         "charts": {"unit": found.unit, "curves": class_curves(totals, target), "effects": effects},

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pilzwald.insight.classes import class_sought, class_words
-from pilzwald.insight.evaluation import USUAL_SHARE
-from pilzwald.insight.figures import bands
-from pilzwald.insight.totals import Totals
-from pilzwald.model.forest import label_text
+from pilzwald.evaluation.classes import class_sought
+from pilzwald.evaluation.evaluate import USUAL_SHARE
+from pilzwald.evaluation.figures import bands
+from pilzwald.evaluation.totals import Totals
+from pilzwald.explain.words import class_words
 from pilzwald.report.html import clip
 
 MOST_CLASSES = 30
@@ -41,7 +41,7 @@ def _curves(totals: Totals, target: int) -> dict[str, Any]:
     steps = np.unique([0, *stops.values(), *rises]).tolist()
     calibration = bands(totals.sums[target].by_chance)
     usual = target == class_sought(forest, None)
-    option = "" if usual else f" --class={shlex.quote(label_text(forest.classes[target]))}"
+    option = "" if usual else f" --class={shlex.quote(str(forest.classes[target]))}"
     return {
         "sought": clip(class_words(forest.target, forest.classes[target]), 100),
         "option": clip(option, 100),

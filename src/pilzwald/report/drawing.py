@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pilzwald.insight.words import box_words, condition_words, text_words
+from pilzwald.explain.words import box_words, condition_words, text_words
 from pilzwald.model.conditions import Condition, branch_conds
+from pilzwald.model.features import MISSING
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import MISSING
-from pilzwald.model.tree import Tree
+from pilzwald.model.terms import Tree
 
 MOST_BRANCHES = 8
 MOST_LEVELS = 3
@@ -32,18 +32,18 @@ def strongest_first(forest: Forest) -> list[Tree]:
     """By how much the points of the training rows differ."""
 
     def spread(tree: Tree) -> float:
-        rows = tree.t + tree.u
+        rows = tree.statistics.weights
         return float(np.abs(tree.points - tree.points @ rows / (rows.sum() or 1)) @ rows)
 
-    return sorted(forest.trees, key=spread, reverse=True)
+    return sorted((term.as_tree() for term in forest.single_terms), key=spread, reverse=True)
 
 
 def drawn_tree(forest: Forest, tree: Tree) -> Box:
     sums = _sums(tree)
 
     def box(child: int, alternatives: list[str]) -> tuple[int, Box]:
-        t, u = sums[child]
-        made = Box(alternatives, t + u, t / (t + u) if t + u else None)
+        weight, total = sums[child]
+        made = Box(alternatives, weight, total / weight if weight else None)
         if child < 0:
             made.score = float(tree.points[~child] * forest.scale)
         else:
@@ -61,7 +61,7 @@ def drawn_tree(forest: Forest, tree: Tree) -> Box:
         nodes, level = [(tree.nodes[child], above) for child, above in level if child >= 0], []
         for node, above in nodes:
             children = node.children.tolist()
-            rows = [sum(sums[child]) for child in children]
+            rows = [sums[child][0] for child in children]
             largest = sorted(np.flatnonzero(rows).tolist(), key=lambda branch: -rows[branch])[:MOST_BRANCHES]
             conds = branch_conds(forest.features, node)
             for branch in sorted(largest):
@@ -83,9 +83,9 @@ def briefly(condition: Condition) -> Condition:
 
 
 def _sums(tree: Tree) -> dict[int, tuple[float, float]]:
-    """`t` and `u` of each node and each `~spore`."""
-    sums = {~spore: pair for spore, pair in enumerate(zip(tree.t.tolist(), tree.u.tolist(), strict=True))}
+    """The weight and the sum of the targets of each node and each `~spore`."""
+    sums = {~spore: pair for spore, pair in enumerate(zip(*(own.tolist() for own in tree.statistics), strict=True))}
     for number in reversed(range(len(tree.nodes))):
-        t, u = zip(*(sums[child] for child in tree.nodes[number].children.tolist()), strict=True)
-        sums[number] = sum(t), sum(u)
+        weights, totals = zip(*(sums[child] for child in tree.nodes[number].children.tolist()), strict=True)
+        sums[number] = sum(weights), sum(totals)
     return sums

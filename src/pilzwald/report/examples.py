@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pilzwald.insight.classes import class_words
-from pilzwald.insight.explain import Explainer, explained_classes
-from pilzwald.insight.judged import Judged
-from pilzwald.insight.totals import Totals
-from pilzwald.insight.words import text_words
-from pilzwald.model.forest import label_text
-from pilzwald.scoring.scorer import Scorer, class_probabilities
+from pilzwald.evaluation.rows import Judged
+from pilzwald.evaluation.totals import Totals
+from pilzwald.explain.explainer import Explainer, explained_classes
+from pilzwald.explain.words import class_words, text_words
+from pilzwald.scoring.scorer import Scorer
 from pilzwald.sql.judging import OTHER, OWN
 
 REASONS = 3
@@ -25,15 +23,18 @@ def example_rows(
         return []
     codes = np.column_stack([example.codes for example in found])
     points = scorer.points(codes)
-    chances, about = class_probabilities(forest, points)[:, target], explained_classes(forest, points)
+    chances, about = (
+        forest.classifier.probabilities(points * forest.scale)[:, target],
+        explained_classes(forest, points),
+    )
     why = [column.to_pylist() for column in Explainer(forest, REASONS).columns(codes, points)[: 2 * REASONS]]
     return [
         {
             "name": ", ".join(map(str, kept)) or ("A row" if number is None else f"Row {number + 1:,}"),
             "chance": float(chances[row]),
             "sought": class_words(forest.target, forest.classes[target]),
-            "label": text_words(label_text(forest.classes[label])),
-            "explained": text_words(label_text(forest.classes[about[row]])),
+            "label": text_words(str(forest.classes[label])),
+            "explained": text_words(str(forest.classes[about[row]])),
             "reasons": [
                 (score[row], words[row]) for words, score in zip(why[::2], why[1::2], strict=True) if words[row]
             ],

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.insight.classes import class_words
-from pilzwald.insight.judged import Grid, Judged
-from pilzwald.insight.ranking import ratio
-from pilzwald.insight.words import condition_words, text_words
+from pilzwald.evaluation.ranking import ratio
+from pilzwald.evaluation.rows import Grid, Judged
+from pilzwald.explain.words import class_words, condition_words, text_words
 from pilzwald.model.conditions import condition
 from pilzwald.model.forest import Forest
-from pilzwald.model.tree import Bins, Tree
+from pilzwald.model.terms import Bins, Tree
 from pilzwald.report.drawing import briefly, strongest_first
 
 MOST_MAPS = 4
@@ -26,7 +25,7 @@ def heat_maps(judged: Judged, unit: float, pairs: Iterable[Sequence[str]], sough
     for tree, axes in islice(filter(None, (_strongest_node(forest, names) for names in pairs)), MOST_MAPS):
         # Two more axes tell whether any value is missing.
         missing = [Bins(bins.feature, 2, b"\1".ljust(len(bins.of_code), b"\0")) for bins in axes]
-        grids.append(Grid((*axes, *missing), sought if len(forest.classes) == 2 else tree.target))
+        grids.append(Grid((*axes, *missing), sought if len(forest.classes) == 2 else tree.output))
     counted = judged.cells(grids) if grids else []
     return [_heat_map(forest, grid, sums * unit) for grid, sums in zip(grids, counted, strict=True)]
 

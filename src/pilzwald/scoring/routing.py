@@ -1,4 +1,4 @@
-"""Sending encoded rows through trees."""
+"""Sending encoded rows through terms."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,48 +7,50 @@ import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
-from pilzwald.model.tree import Tree
+from pilzwald.model.terms import TableTerm, Term
 
-BLOCK = 4096  # Rows whose codes stay in the cache while all trees read them.
+BLOCK = 4096  # Rows whose codes stay in the cache while all terms read them.
 FEW_ROWS = 32  # Fewer go one by one, since sending them together takes longer to set up.
 
 
 class Routes(NamedTuple):
-    """Trees laid end to end in flat arrays. A lead is a node's number, or `~spore`, counted over all trees."""
+    """Terms laid end to end in flat arrays. A table is one node. A link is a node's number, or `~leaf` in its term."""
 
-    roots: Array  # [tree] its first lead
+    roots: Array  # [term] its first link
     nodes: Array  # [node] first axis, stop axis, first cell
     axes: Array  # [axis] row of the codes, number of bins, start and stop in `of_code`
     of_code: Array
-    leads: Array  # [cell]
+    links: Array  # [cell]
 
 
-def lay_out(trees: Sequence[Tree], row_of_feature: Sequence[int] | dict[int, int]) -> Routes:
-    roots, leads = [], [np.empty(0, np.int32)]
+def lay_out(terms: Sequence[Term], row_of_feature: Sequence[int] | dict[int, int]) -> Routes:
+    roots, links = [], [np.empty(0, np.int32)]
     nodes: list[tuple[int, ...]] = []
     axes: list[tuple[int, ...]] = []
     starts: dict[bytes, int] = {}
-    n_bytes = n_cells = n_spores = 0
-    for tree in trees:
+    n_bytes = n_cells = 0
+    for term in terms:
         first = len(nodes)
-        roots.append(first if tree.nodes else ~n_spores)
-        for node in tree.nodes:
-            nodes.append((len(axes), len(axes) + len(node.bins), n_cells))
-            for feature, size, of_code in node.bins:
+        roots.append(first if term.combinations else ~0)
+        for number, combination in enumerate(term.combinations):
+            nodes.append((len(axes), len(axes) + len(combination), n_cells))
+            for feature, size, of_code in combination:
                 if of_code not in starts:
                     starts[of_code] = n_bytes
                     n_bytes += len(of_code)
                 axes.append((row_of_feature[feature], size, starts[of_code], starts[of_code] + len(of_code)))
-            children = np.where(node.children < 0, node.children - n_spores, node.children + first)
-            leads.append(children[node.branch_of_cell])
-            n_cells += len(node.branch_of_cell)
-        n_spores += len(tree.points)
+            if isinstance(term, TableTerm):
+                links.append(~np.arange(term.points.shape[-1], dtype=np.int32))
+            else:
+                _, branch_of_cell, children, _ = term.nodes[number]
+                links.append(np.where(children < 0, children, children + first)[branch_of_cell])
+            n_cells += len(links[-1])
     return Routes(
         np.array(roots, np.int32),
         np.array(nodes, np.int32).reshape(-1, 3),
         np.array(axes, np.int32).reshape(-1, 4),
         np.frombuffer(bytearray().join(starts), np.uint8),
-        np.concatenate(leads, dtype=np.int32),
+        np.concatenate(links, dtype=np.int32),
     )
 
 
@@ -84,64 +86,82 @@ def find_cells(axes: Array, of_code: Array, codes: Array, start: int, cells: Arr
 
 
 @kernel
-def next_lead(routes: Routes, node: np.uint32, codes: Array, row: int) -> int:
+def next_link(routes: Routes, node: np.uint32, codes: Array, row: int) -> int:
     """Where a node sends one row. Unsigned indices spare the test for a negative one."""
-    _, nodes, axes, of_code, leads = routes
+    _, nodes, axes, of_code, links = routes
     cell = 0
     for axis in range(np.uint32(nodes[node, 0]), np.uint32(nodes[node, 1])):
         code = codes[np.uint32(axes[axis, 0]), np.uint64(row)]
         cell = cell * axes[axis, 1] + of_code[np.uint64(axes[axis, 2] + code)]
-    return leads[np.uint64(nodes[node, 2] + cell)]
+    return links[np.uint64(nodes[node, 2] + cell)]
 
 
 @kernel
-def descend(routes: Routes, codes: Array, start: int, spores: Array) -> None:
-    """Follow the leads that `spores` holds as `~lead`. Rows take each step together, so that none waits for another."""
-    waiting, count = np.empty(len(spores) + 1, np.uint32), np.uint64(0)
-    for i in range(len(spores)):
+def descend(routes: Routes, codes: Array, start: int, leaves: Array) -> None:
+    """Follow the links that `leaves` holds as `~link`. Rows take each step together, so that none waits for another."""
+    waiting, count = np.empty(len(leaves) + 1, np.uint32), np.uint64(0)
+    for i in range(len(leaves)):
         waiting[count] = i
-        count += np.uint64(np.int32(spores[i]) < 0)
+        count += np.uint64(np.int32(leaves[i]) < 0)
     while count:
         walking, count = count, np.uint64(0)
         for place in range(walking):
             row = waiting[place]
-            lead = next_lead(routes, np.uint32(~spores[row]), codes, start + row)
-            spores[row], waiting[count] = ~lead, row
-            count += np.uint64(lead >= 0)
+            link = next_link(routes, np.uint32(~leaves[row]), codes, start + row)
+            leaves[row], waiting[count] = ~link, row
+            count += np.uint64(link >= 0)
 
 
 @kernel
-def find_spores(routes: Routes, tree: int, codes: Array, start: int, spores: Array) -> None:
-    """The spore that each of `len(spores)` rows reaches, from `start` on."""
-    root = routes.roots[tree]
+def find_leaves(routes: Routes, term: int, codes: Array, start: int, leaves: Array) -> None:
+    """The leaf that each of `len(leaves)` rows reaches, from `start` on."""
+    root = routes.roots[term]
     if root < 0:
-        spores[:] = ~root
+        leaves[:] = ~root
         return
-    cells, axes = np.empty(len(spores), np.uint16), routes.axes[routes.nodes[root, 0] : routes.nodes[root, 1]]
+    cells, axes = np.empty(len(leaves), np.uint16), routes.axes[routes.nodes[root, 0] : routes.nodes[root, 1]]
     find_cells(axes, routes.of_code, codes, start, cells)
-    root_leads, signs = routes.leads[routes.nodes[root, 2] :], np.int32(0)
-    for i in range(len(spores)):
-        spores[i] = ~root_leads[cells[i]]
-        signs = np.int32(signs | np.int32(spores[i]))
+    root_links, signs = routes.links[routes.nodes[root, 2] :], np.int32(0)
+    for i in range(len(leaves)):
+        leaves[i] = ~root_links[cells[i]]
+        signs = np.int32(signs | np.int32(leaves[i]))
     if signs < 0:
-        descend(routes, codes, start, spores)
+        descend(routes, codes, start, leaves)
 
 
 @kernel
-def add_points(routes: Routes, points: Array, scores: Array, codes: Array, totals: Array) -> None:
-    """Add `points[spore]` of every tree to `totals[scores[tree], row]`."""
+def add_lookups(routes: Routes, lookups: Array, values: Array, codes: Array, totals: Array) -> None:
+    """Each of `lookups` is a term, a row of `totals`, and where its leaves start in `values`. Terms rise."""
     if totals.shape[1] < FEW_ROWS:
-        for tree in range(len(scores)):
+        for place in range(len(lookups)):
             for row in range(totals.shape[1]):
-                lead = routes.roots[tree]
-                while lead >= 0:
-                    lead = next_lead(routes, np.uint32(lead), codes, row)
-                totals[scores[tree], row] += points[~lead]
+                link = routes.roots[lookups[place, 0]]
+                while link >= 0:
+                    link = next_link(routes, np.uint32(link), codes, row)
+                totals[lookups[place, 1], row] += values[lookups[place, 2] + ~link]
         return
     for start in range(0, totals.shape[1], BLOCK):
-        spores = np.empty(min(BLOCK, totals.shape[1] - start), np.uint32)
-        for tree in range(len(scores)):
-            find_spores(routes, tree, codes, start, spores)
-            own = totals[scores[tree], start : start + BLOCK]
-            for i in range(len(spores)):
-                own[i] += points[spores[i]]
+        leaves = np.empty(min(BLOCK, totals.shape[1] - start), np.uint32)
+        for place in range(len(lookups)):
+            if place == 0 or lookups[place, 0] != lookups[place - 1, 0]:
+                find_leaves(routes, lookups[place, 0], codes, start, leaves)
+            own, of_leaf = totals[lookups[place, 1], start : start + BLOCK], values[lookups[place, 2] :]
+            for i in range(len(leaves)):
+                own[i] += of_leaf[leaves[i]]
+
+
+@kernel
+def sum_by_leaf(routes: Routes, places: Array, codes: Array, weights: Array, amounts: Array, sums: Array) -> None:
+    """Add each row's weight, and that times `amounts[amount, output, row]`, to `sums[leaf]`.
+
+    `places[term]` is its output, and the row of `sums` of its first leaf.
+    """
+    for start in range(0, len(weights), BLOCK):
+        leaves = np.empty(min(BLOCK, len(weights) - start), np.uint32)
+        for term in range(len(places)):
+            find_leaves(routes, term, codes, start, leaves)
+            own = sums[places[term, 1] :]
+            for i in range(len(leaves)):
+                own[leaves[i], 0] += weights[start + i]
+                for amount in range(len(amounts)):
+                    own[leaves[i], amount + 1] += weights[start + i] * amounts[amount, places[term, 0], start + i]

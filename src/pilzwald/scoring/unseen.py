@@ -9,7 +9,7 @@ from pilzwald.arrays import Array
 from pilzwald.data.table import Table
 from pilzwald.data.values import AmbiguousError, read_ordered
 from pilzwald.errors import PilzwaldWarning
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Feature
+from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Feature
 
 LEAST_ROWS = 10  # With such values. A smaller table is not looked at.
 LEAST_SHARE = 0.05
@@ -34,7 +34,7 @@ def usual_new_share(feature: Feature) -> float:
     return min(2 * expected, (1 + expected) / 2)
 
 
-class Lookout:
+class UnseenMonitor:
     """Arrays are [what, used feature], in the order of `_WHAT`."""
 
     def __init__(self, features: Sequence[Feature]) -> None:

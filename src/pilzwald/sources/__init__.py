@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 from pilzwald.sources.frames import frame_table
 
 if TYPE_CHECKING:

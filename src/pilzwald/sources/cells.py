@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from pilzwald.data.amounts import decimal_mark
-from pilzwald.model.schema import Decimal
+from pilzwald.model.features import Decimal
 
 Rows = Sequence[Sequence[Any]]
 

@@ -14,7 +14,7 @@ from pilzwald.data.amounts import parse_numbers
 from pilzwald.data.layout import TOTAL, Rows, find_header, is_units, looks_like_data
 from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
-from pilzwald.model.schema import Decimal
+from pilzwald.model.features import Decimal
 
 
 class Uncluttered:

@@ -13,7 +13,7 @@ from pilzwald.data.kinds import infer_kind
 from pilzwald.data.table import Column, Table
 from pilzwald.data.values import AmbiguousError, is_number, is_text, plain
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import GAP_WORDS, Feature, Kind, Spelling
+from pilzwald.model.features import GAP_WORDS, Feature, Kind, Spelling
 from pilzwald.sources.frames import to_arrow
 from pilzwald.sources.relation import Relation
 from pilzwald.sources.spool import spooled
@@ -80,7 +80,7 @@ def find_fields(relation: Relation, names: Sequence[str]) -> list[Field]:
     fields = [
         Field(name, head.unfit[name], None)
         if name in head.unfit
-        else _field(name, [] if name in empty else relation.telling_values(name), name in head.zoned)
+        else _field(name, [] if name in empty else relation.sample_values(name), name in head.zoned)
         for name in names
     ]
     if relation.database.dialect.value_type:

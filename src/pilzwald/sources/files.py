@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Decimal, Spelling
+from pilzwald.model.features import Decimal, Spelling
 from pilzwald.sources.content import Content
 from pilzwald.sources.formats import Reader, open_reader
 from pilzwald.sources.frames import one_piece

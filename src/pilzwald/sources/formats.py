@@ -7,7 +7,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Decimal
+from pilzwald.model.features import Decimal
 from pilzwald.sources.content import Content
 
 # How files begin that would otherwise be taken for garbled text.

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pilzwald.data.table import Column, Labelled, Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 
 _WIDER = {pa.string_view().id: pa.large_string(), pa.float16().id: pa.float32()}
 

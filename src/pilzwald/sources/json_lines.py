@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Decimal
+from pilzwald.model.features import Decimal
 from pilzwald.sources.cells import mark_of_text_cells, text_table
 from pilzwald.sources.content import Content
 

@@ -13,15 +13,15 @@ import pyarrow as pa
 
 from pilzwald.data.encoding import Encoder
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.features import Feature, Kind, Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Feature, Kind, Spelling
 from pilzwald.sources import Progress
 from pilzwald.sources.drivers import Answer
 from pilzwald.sources.fetching import ISO_TIME, PLAIN_NUMBER, is_missing_word, is_no_number_sql, is_whole, times_of
 from pilzwald.sources.frames import arrow_table
 from pilzwald.sources.relation import Relation
-from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import column_sql, grouped_sum
+from pilzwald.sql.dialect import Dialect, grouped_sum
+from pilzwald.sql.layers import column_sql
 from pilzwald.sql.values import BIT_SPELLINGS, NAN_AS_TEXT, is_word_sql, value_sql
 
 _NUMBERS = (int, float, decimal.Decimal)
@@ -102,7 +102,7 @@ def _fault(relation: Relation, feature: Feature, odd: list[Any]) -> str | None:
     dialect, expected = relation.database.dialect, _EXPECTED.get(feature.kind, "dates or times")
     if unfit := relation.head.unfit.get(feature.name):
         return f"holds {unfit}, where {expected} should be"
-    values = [value for value in relation.telling_values(feature.name) + odd if value is not None]
+    values = [value for value in relation.sample_values(feature.name) + odd if value is not None]
     whole_names = _has_whole_names(feature)
     misfit = next((value for value in values if not _fits(value, feature, whole_names, dialect)), None)
     if misfit is None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet
 
-from pilzwald.model.schema import Decimal
+from pilzwald.model.features import Decimal
 from pilzwald.sources.content import Content
 from pilzwald.sources.spool import overlaps
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 from pilzwald.sources.database import Database, connected
 from pilzwald.sources.drivers import Answer
 from pilzwald.sources.frames import arrow_table
@@ -57,7 +57,7 @@ class Relation:
         """Whether the column has no value in the first rows, and there may be more rows."""
         return self._head_of[name].count(None) == HEAD_ROWS
 
-    def telling_values(self, name: str) -> list[Any]:
+    def sample_values(self, name: str) -> list[Any]:
         """Some values that show a column's type as the driver gives it. SQLite's declared types promise nothing."""
         if not self.starts_empty(name):
             return self._head_of[name]

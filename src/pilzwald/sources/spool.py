@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Spelling
+from pilzwald.model.features import Spelling
 from pilzwald.sources.frames import one_piece
 
 HELD_BYTES = 1 << 25  # So much is kept in memory.

@@ -12,7 +12,7 @@ import pyarrow.parquet
 from pilzwald.data.encoding import Encoder
 from pilzwald.data.table import Column
 from pilzwald.data.values import read_categories, read_ordered
-from pilzwald.model.schema import Feature, Kind
+from pilzwald.model.features import Feature, Kind
 from pilzwald.sources.database import Database, connected
 from pilzwald.sources.fetching import Field
 from pilzwald.sources.relation import Relation

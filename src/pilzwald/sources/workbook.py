@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from pilzwald.data.layout import HEAD_ROWS
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
-from pilzwald.model.schema import Decimal, Spelling
+from pilzwald.model.features import Decimal, Spelling
 from pilzwald.sources.cells import cell_text, mark_of_text_cells, text_table
 from pilzwald.sources.clutter import Uncluttered
 from pilzwald.sources.content import Content

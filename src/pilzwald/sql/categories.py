@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pilzwald.model.schema import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
-from pilzwald.model.tree import Bins
+from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
+from pilzwald.model.terms import Bins
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.values import category_sql, flag_spellings, value_sql

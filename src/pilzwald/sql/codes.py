@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilzwald.model.schema import MISSING, Feature
-from pilzwald.model.tree import Bins
+from pilzwald.model.features import MISSING, Feature
+from pilzwald.model.terms import Bins
 from pilzwald.sql.categories import numbering
-from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import Layer, column_sql, grouped_sum
+from pilzwald.sql.dialect import Dialect, grouped_sum
+from pilzwald.sql.layers import Layer, column_sql
 from pilzwald.sql.lookups import bit_lookup, grid_lookup, lookup, mask, strides
 from pilzwald.sql.values import value_sql
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pilzwald.model.conditions import Among, Cond, Condition, Range
-from pilzwald.model.schema import Feature
+from pilzwald.model.features import Feature
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.values import value_sql
 

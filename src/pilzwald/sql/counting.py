@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from pilzwald.model.features import OTHER, Feature, Kind
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import OTHER, Feature, Kind
-from pilzwald.model.tree import Bins
+from pilzwald.model.terms import Bins
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import Layer, column_sql, numbers_sql, with_layers
-from pilzwald.sql.points import Sum, bin_sum, class_sums, points_layers
+from pilzwald.sql.points import Sum, bin_sum, output_sums, points_layers
 from pilzwald.sql.values import value_sql
 
 
@@ -18,8 +18,8 @@ def counting_query(forest: Forest, watched: Sequence[Bins], source: str, dialect
     """
     sums: dict[str, Sum] = {f"g{place}": bin_sum(bins) for place, bins in enumerate(watched)}
     counted = ["0", *sums]
-    scores = class_sums(forest)
-    for alias, spread in zip(scores, forest.spreads, strict=False):
+    scores = output_sums(forest)
+    for alias, spread in zip(scores, forest.histograms, strict=False):
         arms = " ".join(f"WHEN {alias}<={edge} THEN {bin_}" for bin_, edge in enumerate(spread.edges))
         counted.append(f"CASE {arms} ELSE {len(spread.edges)} END" if arms else "0")
     layers = points_layers(forest.features, sums | scores, dialect)

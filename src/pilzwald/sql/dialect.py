@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.schema import Category, Label
+from pilzwald.model.features import Category
+from pilzwald.objectives.base import Label
 
 
 class Literals(NamedTuple):
@@ -29,6 +30,9 @@ class Step(NamedTuple):
 
 
 CREATE_TABLE = "CREATE TABLE {final} AS\n{query}"
+
+GROUP = 16  # Engines nest a flat sum one level for each term, and run out of stack.
+MOST_ARGUMENTS = 100  # SQLite's functions take at most 127.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +129,16 @@ class Dialect:
         digits = str(int(value)) if _is_small_integer(value) else exact
         return self.float_literal.format(digits if "e" in digits else digits + "e0")
 
+    def greatest_of(self, terms: list[str]) -> str:
+        """0 if there is no term."""
+        while len(terms) > 1:
+            groups = [terms[start : start + MOST_ARGUMENTS] for start in range(0, len(terms), MOST_ARGUMENTS)]
+            terms = [f"{self.greatest}({','.join(group)})" if group[1:] else group[0] for group in groups]
+        return terms[0] if terms else "0"
+
+    def sum_of(self, terms: list[str]) -> str:
+        return grouped_sum(terms)
+
     def category(self, category: Category) -> str:
         """A literal to compare with a column's value."""
         return self.string(category + self.exact_suffix) if isinstance(category, str) else self.double(category)
@@ -135,6 +149,12 @@ class Dialect:
         if isinstance(label, float):
             return self.typed_double(label)
         return self.string(label) if isinstance(label, str) else str(label)
+
+
+def grouped_sum(terms: list[str], between: str = "+", group: str = "({0})") -> str:
+    while len(terms) > GROUP:
+        terms = [group.format(between.join(terms[start : start + GROUP])) for start in range(0, len(terms), GROUP)]
+    return between.join(terms) or "0"
 
 
 def _is_small_integer(value: float) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.contributions import Reasons
 from pilzwald.model.forest import Forest
-from pilzwald.model.shares import Reasons
 from pilzwald.sql.dialect import Dialect, name_parts
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.limits import check_view_size, size_remedy
@@ -65,7 +65,7 @@ def _header(forest: Forest, dialect: Dialect) -> str:
     used = [forest.features[number] for number in forest.used_features]
 
     lines = [
-        f"pilzwald model of {comment_text(forest.target)} for {dialect.title}: {len(forest.trees):,} trees.",
+        f"pilzwald model of {comment_text(forest.target)} for {dialect.title}: {len(forest.terms):,} trees.",
         "It reads:" if used else "It reads no column.",
         *(f" {comment_text(feature.name)} {feature.kind}" for feature in used),
     ]

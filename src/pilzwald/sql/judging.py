@@ -1,4 +1,4 @@
-"""Queries that add up labelled rows for `evaluate` and `cutoff`, as `insight/totals.py` does in Python.
+"""Queries that add up labelled rows for `evaluate` and `cutoff`, as `evaluation/totals.py` does in Python.
 
 Aliases: `k0` a row's class number, or -1 without a label, and `k1` its weight.
 """
@@ -6,20 +6,20 @@ Aliases: `k0` a row's class number, or -1 without a label, and `k1` its weight.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pilzwald.model.features import Feature, Kind
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Feature, Kind
-from pilzwald.model.tree import Bins
+from pilzwald.model.terms import Bins
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import Layer, column_sql, numbers_sql, with_layers
-from pilzwald.sql.outputs import greatest, result_layers
-from pilzwald.sql.points import Sum, bin_sum, class_sums, points_layers
+from pilzwald.sql.outputs import result_layers
+from pilzwald.sql.points import Sum, bin_sum, output_sums, points_layers
 from pilzwald.sql.values import value_sql
 
 OTHER, OWN, UNLABELLED = range(3)  # A row's side, for one class.
 BAD, ZERO, WHOLE, FRACTION = range(4)  # What a weight is.
 BANDS = 10
 BAND_EDGES = [band / BANDS for band in range(1, BANDS)]  # A probability on an edge is in the band below.
-LEAST_CHANCE = 1e-15
+LEAST_PROBABILITY = 1e-15
 MOST_WHOLE = 1e12  # A greater weight is hardly a number of rows.
 MOST_WEIGHT = 1e100  # Sums of squares must be doubles too.
 
@@ -62,19 +62,19 @@ class Queries:
 
     def groups(self) -> str:
         """Rows of each score's points, the class number, and the three amounts."""
-        sums = class_sums(self.forest)
+        sums = output_sums(self.forest)
         keys = ", ".join([*sums, "k0"])
         select = f"SELECT {keys}, {self._amounts} FROM pilz_points WHERE k1>0 GROUP BY {keys}"
         return self._query(self._layers(sums), select)
 
     def sums(self, targets: Sequence[int]) -> str:
         """For more than two classes. Rows of a class, a place in `ClassSums`, a key, a side, and the four amounts."""
-        dialect, classes = self.dialect, self.forest.scored_classes
+        dialect, classes = self.dialect, self.forest.classifier.output_classes
         above, (_, *chances) = result_layers(self.forest, dialect)
-        second = greatest([dialect.choice.format(f"o0={k}", -(2**31 - 1), f"s{k}") for k in classes], dialect)
+        second = dialect.greatest_of([dialect.choice.format(f"o0={k}", -(2**31 - 1), f"s{k}") for k in classes])
         last = Layer("pilz_chances", "the second highest points, and the probabilities", {"m2": second})
         last.columns |= {f"y{k}": chances[k] for k in targets}
-        one, least = dialect.typed_double(1.0), dialect.typed_double(LEAST_CHANCE)
+        one, least = dialect.typed_double(1.0), dialect.typed_double(LEAST_PROBABILITY)
         points, chance = (" ".join(f"WHEN i={k} THEN {alias}{k}" for k in targets) for alias in "sy")
         numbers = numbers_sql(len(classes), dialect) if targets[1:] else f"(SELECT {targets[0]} AS i)"
         each_class = (
@@ -96,7 +96,7 @@ class Queries:
             f"SELECT i, j, place, side, {self._amounts}, sum(k1*amount) AS expected "
             f"FROM ({each_sum}) sums GROUP BY i, j, place, side"
         )
-        return self._query([*self._layers(class_sums(self.forest)), *above, last], select)
+        return self._query([*self._layers(output_sums(self.forest)), *above, last], select)
 
     def cells(self, grids: Sequence[tuple[Sequence[Bins], int]]) -> str:
         """Each grid is some axes and a class. Rows of its number, a cell, the labelled rows, their weight and hits."""
@@ -121,9 +121,8 @@ class Queries:
 
         Rows of its number in `wanted`, its class number, and `columns`, which are expressions on `column_sql`.
         """
-        sums, kept = class_sums(self.forest), {f"k{place}": sql for place, sql in enumerate(columns, 2)}
-        others = [alias for alias in sums if alias != f"s{target}"]
-        lead = f"{f's{target}' if f's{target}' in sums else 0}-{greatest(others, self.dialect)}"
+        sums, kept = output_sums(self.forest), {f"k{place}": sql for place, sql in enumerate(columns, 2)}
+        lead = self.forest.classifier.margin_sql(target, self.dialect)
         arms = " ".join(
             f"WHEN k0{'=' if own else '<>'}{target} AND y0={value} THEN {number}"
             for number, (own, value) in enumerate(wanted)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pilzwald.errors import PilzwaldError
 from pilzwald.sql.dialect import Dialect
 
-GROUP = 16  # Engines nest a flat sum one level for each term, and run out of stack.
 _ALIAS = re.compile(r"[a-z]\d+(?:_\w+)?")
 
 
@@ -22,12 +21,6 @@ class Layer:
 def column_sql(name: str, dialect: Dialect) -> str:
     """One of the user's columns, in the first layer. Without `t.`, an engine might take an alias for it."""
     return f"t.{dialect.name(name)}"
-
-
-def grouped_sum(terms: list[str], between: str = "+", group: str = "({0})") -> str:
-    while len(terms) > GROUP:
-        terms = [group.format(between.join(terms[start : start + GROUP])) for start in range(0, len(terms), GROUP)]
-    return between.join(terms) or "0"
 
 
 def numbers_sql(count: int, dialect: Dialect) -> str:

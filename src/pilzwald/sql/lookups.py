@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
+from pilzwald.arrays import Array
 from pilzwald.sql.dialect import Dialect
 
 CHARACTERS = range(ord("("), ord("~") + 1)
@@ -48,3 +51,15 @@ def grid_lookup(values: list[int], shape: Sequence[int], indices: Sequence[str])
 
 def strides(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def shortest_offset(points: Array) -> int:
+    """What to take from every cell, and give to the intercept, to leave the fewest digits and minus signs."""
+    ordered = np.sort(points, axis=None)
+    offsets = ordered[:: -(-len(ordered) // 32)]
+    # For each offset, the cells that would lie below -9, 0, 10 and 100. Each of these steps changes the length by one.
+    below = ordered.searchsorted(offsets[:, None] + _STEPS)
+    return int(offsets[(below @ _LONGER).argmin()])
+
+
+_STEPS, _LONGER = np.array([-9, 0, 10, 100]), np.array([1, 1, -1, -1])

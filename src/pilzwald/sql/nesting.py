@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilzwald.model.tree import Bins
+from pilzwald.model.merging import PointsTable
+from pilzwald.model.terms import Bins
 from pilzwald.sql.codes import Codes, Test
-from pilzwald.sql.layers import grouped_sum
+from pilzwald.sql.dialect import grouped_sum
 from pilzwald.sql.lookups import digits
-from pilzwald.sql.tables import PointsTable
 
 MOST_CASES = 9  # Inside one another, for one table.
 

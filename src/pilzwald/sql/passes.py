@@ -1,8 +1,8 @@
 """The queries of training. Each is one pass over the table, needs only read access, and leaves nothing behind.
 
 The lowest SELECT reads each column as the scoring query does, and names the values `v0`, `v1`...,
-the label `vy` and the weight `vw`. A row's *hash* `vh` follows from those. Its *luck* is a number
-below `PRIME` that follows from the hash and a salt, and a sample holds the rows whose luck is low.
+the label `vy` and the weight `vw`. A row's *hash* `vh` follows from those. Its *draw* is a number
+below `PRIME` that follows from the hash and a salt, and a sample holds the rows whose draw is low.
 """
 
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pilzwald.errors import PilzwaldError
+from pilzwald.model.features import Category, Feature, Kind
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Category, Feature, Kind
-from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import Layer, column_sql, grouped_sum, numbers_sql, with_layers
+from pilzwald.sql.dialect import Dialect, grouped_sum
+from pilzwald.sql.layers import Layer, column_sql, numbers_sql, with_layers
 from pilzwald.sql.outputs import result_layers
-from pilzwald.sql.points import Sum, class_sums, points_layers
+from pilzwald.sql.points import Sum, output_sums, points_layers
 from pilzwald.sql.values import value_sql
 
 PRIME = 2**31 - 1
 BUCKETS = 256
-CHANCE_BITS = 29  # Of a probability that travels in one integer with a cell's number.
+PROBABILITY_BITS = 29  # Of a probability that travels in one integer with a cell's number.
 
 
 class Salt(NamedTuple):
@@ -28,7 +28,7 @@ class Salt(NamedTuple):
     shift: int
 
 
-class Appeal(NamedTuple):
+class Importance(NamedTuple):
     """What a model adds to a row's chance of being drawn, for each unit of its weight."""
 
     layers: list[Layer]
@@ -52,7 +52,7 @@ class TrainingRows:
     weight: Feature | None
     classes: Sequence[Category] = ()  # The label's values, once they are known.
     weight_unit: float = 1.0
-    has_twins: bool = False  # Many rows are the same in every column, so the hash must tell them apart.
+    has_duplicates: bool = False  # Many rows are the same in every column, so the hash must tell them apart.
 
     def classes_query(self, most: int) -> str:
         """For each label: itself, its rows, those of weight 0, their weight, and those of a fraction or no weight."""
@@ -85,55 +85,57 @@ class TrainingRows:
         named = ", ".join(f"{sql} AS f{place}" for place, sql in enumerate(figures))
         return f"SELECT {named} FROM {self._hashed()} t GROUP BY vh%{PRIME}%{BUCKETS}"
 
-    def sample_query(self, places: Sequence[int], rates: Sequence[float], salt: Salt, appeal: Appeal | None) -> str:
+    def sample_query(
+        self, places: Sequence[int], rates: Sequence[float], salt: Salt, importance: Importance | None
+    ) -> str:
         """These columns, then the class, weight, hash and chance of each row that is drawn.
 
-        A row's chance is its weight times the rate of its class or its appeal, whichever is more.
+        A row's chance is its weight times the rate of its class or its importance, whichever is more.
         """
         dialect = self.dialect
-        luck = f"(vh%{PRIME}*{salt.factor}+{salt.shift})%{PRIME}"
-        # Rows that no appeal could bring in are not scored at all.
-        ceilings = [dialect.typed_double(max(rate, appeal.most if appeal else 0) * PRIME) for rate in rates]
-        likely = f"(SELECT t.*, {luck} AS vu FROM {self._hashed()} t WHERE {luck}<vw*{chosen('vk', ceilings)})"
+        draw = f"(vh%{PRIME}*{salt.factor}+{salt.shift})%{PRIME}"
+        # Rows that no importance could bring in are not scored at all.
+        ceilings = [dialect.typed_double(max(rate, importance.most if importance else 0) * PRIME) for rate in rates]
+        likely = f"(SELECT t.*, {draw} AS vu FROM {self._hashed()} t WHERE {draw}<vw*{chosen('vk', ceilings)})"
         kept = {f"k{number}": f"t.v{place}" for number, place in enumerate(places)}
         kept |= {"k0_class": "t.vk", "k0_weight": "t.vw", "k0_hash": "t.vh"}
-        first, *layers = appeal.layers if appeal else [Layer("pilz_values", "each column, read once")]
+        first, *layers = importance.layers if importance else [Layer("pilz_values", "each column, read once")]
         first = replace(first, columns=kept | {"k0_luck": "t.vu"} | first.columns)
         each = list(map(dialect.typed_double, rates))
-        if appeal:
-            each = [f"{dialect.greatest}({rate},{sql})" for rate, sql in zip(each, appeal.of_class, strict=True)]
+        if importance:
+            each = [f"{dialect.greatest}({rate},{sql})" for rate, sql in zip(each, importance.of_class, strict=True)]
         chance = Layer("pilz_chance", "the row's chance", {"k0_chance": f"k0_weight*{chosen('k0_class', each)}"})
         select = f"SELECT {','.join(kept)},k0_chance FROM pilz_chance WHERE k0_luck<k0_chance*{PRIME}"
         return with_layers([first, *layers, chance], select, likely, dialect)
 
-    def mistakes(self, forest: Forest, density: float) -> Appeal:
+    def gradients(self, forest: Forest, density: float) -> Importance:
         layers, chances = self._scoring(forest, {})
-        return Appeal(layers, [f"{self.dialect.typed_double(density)}*(1-{own})" for own in chances], density)
+        return Importance(layers, [f"{self.dialect.typed_double(density)}*(1-{own})" for own in chances], density)
 
     def needs(
         self, features: Sequence[Feature], sums: dict[int, tuple[Sum, Sum]], n_classes: int, unit: float
-    ) -> Appeal:
+    ) -> Importance:
         """`sums` has, for a class, the rates at which its trees need their targets and their others, in `unit`s."""
         named = {f"g{k}_{side}": own[side] for k, own in sums.items() for side in (0, 1)}
         layers = points_layers(self._renamed(features), named, self.dialect)
         others = {"k0_others": grouped_sum([f"g{k}_1" for k in sums])}
         layers.append(Layer("pilz_needs", "what all trees need of their other sides", others))
         own = [f"k0_others-g{k}_1+g{k}_0" if k in sums else "k0_others" for k in range(n_classes)]
-        most = unit * sum(int(tree.points.max()) for sum_ in named.values() for tree in sum_.trees)
-        return Appeal(layers, [f"({sql})*{self.dialect.typed_double(unit)}" for sql in own], most)
+        most = unit * sum(int(tree.points.max()) for sum_ in named.values() for tree in sum_.terms)
+        return Importance(layers, [f"({sql})*{self.dialect.typed_double(unit)}" for sql in own], most)
 
     def counting_query(self, forest: Forest, counted: Sequence[Cells]) -> str:
         """Rows of a side (twice a cell's number, and 1 more for targets), its weight, and its expected targets.
 
-        These are what `forest` expects, in units of `2**-CHANCE_BITS`.
+        These are what `forest` expects, in units of `2**-PROBABILITY_BITS`.
         """
-        dialect, shift = self.dialect, CHANCE_BITS + 1
+        dialect, shift = self.dialect, PROBABILITY_BITS + 1
         numbers = {f"g{place}": cells.number for place, cells in enumerate(counted)}
         layers, chances = self._scoring(forest, numbers)
         layers[0].columns = {"k0_class": "t.vk", "k0_weight": "t.vw"} | layers[0].columns
         # One integer holds the side and the probability, so that a row fans out into a single column.
         low_bits = {
-            f"k{k}_bits": dialect.wide.format(f"floor({chances[k]}*{2**CHANCE_BITS}+0.5)")
+            f"k{k}_bits": dialect.wide.format(f"floor({chances[k]}*{2**PROBABILITY_BITS}+0.5)")
             + f"+CASE WHEN k0_class={k} THEN {2**shift} ELSE 0 END"
             for k in dict.fromkeys(cells.target for cells in counted)
         }
@@ -154,7 +156,7 @@ class TrainingRows:
 
     def _scoring(self, forest: Forest, more: dict[str, Sum]) -> tuple[list[Layer], list[str]]:
         """The layers, and each class's probability."""
-        layers = points_layers(self._renamed(forest.features), class_sums(forest) | more, self.dialect)
+        layers = points_layers(self._renamed(forest.features), output_sums(forest) | more, self.dialect)
         above, (_, *chances) = result_layers(forest, self.dialect)
         return [*layers, *above], chances
 
@@ -180,7 +182,7 @@ class TrainingRows:
         if self.dialect.row_hash is None:
             raise PilzwaldError(f"The table needs more memory, and {self.dialect.title} cannot draw samples for us.")
         row_hash = self.dialect.row_hash.format(",".join([*self._names(), "vy", "vw"]))
-        if not self.has_twins:
+        if not self.has_duplicates:
             return self._classed(f"{row_hash} AS vh")
         numbered = "vg+row_number() OVER (PARTITION BY vg ORDER BY vg) AS vh"
         return (

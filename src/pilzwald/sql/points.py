@@ -6,35 +6,33 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilzwald.model.features import Feature
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Feature
-from pilzwald.model.tree import Bins, Node, Tree
+from pilzwald.model.merging import PointsTable, merged, points_table
+from pilzwald.model.terms import Bins, Node, TableTerm, Term, Tree
 from pilzwald.sql.codes import Codes
-from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import Layer, grouped_sum
+from pilzwald.sql.dialect import Dialect, grouped_sum
+from pilzwald.sql.layers import Layer
+from pilzwald.sql.lookups import shortest_offset
 from pilzwald.sql.nesting import Nester, is_shallow
-from pilzwald.sql.tables import PointsTable, merged, points_table, shortest_offset, table_tree
 from pilzwald.sql.trees import TreeWriter
 
 
 class Sum(NamedTuple):
-    """A constant and the points of some trees."""
+    """A constant and the points of some terms."""
 
     constant: int
-    trees: Sequence[Tree]
+    terms: Sequence[Term]
 
 
-def class_sums(forest: Forest) -> dict[str, Sum]:
-    """Aliases: `s` and a class's number, its points."""
-    trees: dict[int, list[Tree]] = {target: [] for target in forest.scored_classes}
-    for tree in forest.trees:
-        trees[tree.target].append(tree)
-    return {f"s{target}": Sum(base, trees[target]) for target, base in zip(trees, forest.intercepts, strict=True)}
+def output_sums(forest: Forest) -> dict[str, Sum]:
+    """Aliases: `s` and an output's number, its points."""
+    return {f"s{output}": Sum(base, forest.terms_of(output)) for output, base in enumerate(forest.intercepts)}
 
 
 def bin_sum(bins: Bins) -> Sum:
     """A sum whose value is the number of the row's bin."""
-    return Sum(0, [table_tree((bins,), np.arange(bins.size))])
+    return Sum(0, [TableTerm(0, (bins,), np.arange(bins.size))])
 
 
 def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect: Dialect) -> list[Layer]:
@@ -42,9 +40,12 @@ def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect:
     nested: dict[str, list[PointsTable]] = {alias: [] for alias in sums}
     looked_up: dict[str, list[PointsTable]] = {alias: [] for alias in sums}
     for alias, sum_ in sums.items():
-        for table in merged(points_table(tree) for tree in sum_.trees if len(tree.nodes) == 1):
+        for table in merged(points_table(term) for term in sum_.terms if isinstance(term, TableTerm) and term.bins):
             (nested if dialect.nests_tables and is_shallow(table) else looked_up)[alias].append(table)
-    others = {alias: [tree for tree in sum_.trees if len(tree.nodes) != 1] for alias, sum_ in sums.items()}
+    others = {
+        alias: [term.as_tree() for term in sum_.terms if isinstance(term, Tree) or not term.bins]
+        for alias, sum_ in sums.items()
+    }
     uses = [bins for own in looked_up.values() for table in own for bins in table.axes]
     uses += [bins for own in others.values() for tree in own for node in tree.nodes for bins in node.bins]
     if any(others.values()):  # Few rows reach a deep node, and for them a short CASE is faster than arithmetic.

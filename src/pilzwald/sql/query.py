@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pilzwald.model.contributions import Reasons
 from pilzwald.model.forest import Forest
-from pilzwald.model.shares import Reasons
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import render
 from pilzwald.sql.outputs import output_names, result_layers
-from pilzwald.sql.points import class_sums, points_layers
+from pilzwald.sql.points import output_sums, points_layers
 from pilzwald.sql.readable import readable_layers
-from pilzwald.sql.reasons import reason_layers, share_sums
+from pilzwald.sql.reasons import contribution_sums, reason_layers
 
 SPARE_BYTES = 20_000  # For the header and the source.
 
@@ -31,7 +31,7 @@ def scoring_query(
     Aliases: `k` a kept column.
     """
     # With reasons, the points are the sum of the contributions, so the trees themselves are not written.
-    sums, adding = share_sums(forest, reasons, dialect) if reasons else (class_sums(forest), [])
+    sums, adding = contribution_sums(forest, reasons, dialect) if reasons else (output_sums(forest), [])
     layers = (readable_layers if readable else points_layers)(forest.features, sums, dialect)
     kept = {f"k{place}": sql for place, sql in enumerate(keep.values())}
     layers[0].columns = kept | layers[0].columns

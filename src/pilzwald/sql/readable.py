@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from pilzwald.model.conditions import branch_conds
-from pilzwald.model.schema import Feature
-from pilzwald.model.tree import Node
+from pilzwald.model.features import Feature
+from pilzwald.model.terms import Node
 from pilzwald.sql.conditions import alternatives_sql
-from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import Layer, column_sql, grouped_sum
+from pilzwald.sql.dialect import Dialect, grouped_sum
+from pilzwald.sql.layers import Layer, column_sql
 from pilzwald.sql.literals import comment_text
 from pilzwald.sql.points import Sum
 from pilzwald.sql.trees import TreeWriter
@@ -17,10 +17,10 @@ from pilzwald.sql.values import value_sql
 
 def readable_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect: Dialect) -> list[Layer]:
     """Gives what `points_layers` gives."""
-    nodes = [node for sum_ in sums.values() for tree in sum_.trees for node in tree.nodes]
+    nodes = [axes for sum_ in sums.values() for term in sum_.terms for axes in term.combinations]
     values = Layer("pilz_values", "each column, read once; NaN becomes NULL, and a time its seconds since 1970")
     aliases: dict[str, str] = {}
-    for number in sorted({bins.feature for node in nodes for bins in node.bins}):
+    for number in sorted({bins.feature for axes in nodes for bins in axes}):
         feature = features[number]
         aliases[feature.name] = f"x{number}_{re.sub('[^a-z0-9]', '_', feature.name.lower())[:40] or '_'}"
         values.columns[aliases[feature.name]] = value_sql(feature, column_sql(feature.name, dialect), dialect)
@@ -42,7 +42,7 @@ def readable_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialec
     points = Layer("pilz_points", "whole points: the intercept, then one CASE for each tree")
     for alias, sum_ in sums.items():
         terms = [str(sum_.constant)]
-        for number, tree in enumerate(sum_.trees, 1):
+        for number, tree in enumerate((term.as_tree() for term in sum_.terms), 1):
             names = dict.fromkeys(features[bins.feature].name for node in tree.nodes for bins in node.bins)
             about = ", ".join(map(comment_text, names)) or "no column"
             terms.append(f" -- tree {number} of {alias}, on {about}\n  {writer.points(tree)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pilzwald.model.tree import Node, Tree
+from pilzwald.model.terms import Node, Tree
 from pilzwald.sql.layers import Layer
 
 # Given a node, the expression of each branch, and the number of nodes around it.

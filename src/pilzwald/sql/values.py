@@ -4,7 +4,7 @@ The query is written without seeing the table, and a loader may have stored numb
 zone. So it tests the column's type, which engines do once or at little cost, and stops at what it cannot read.
 """
 
-from pilzwald.model.schema import FLAG_SPELLINGS, GAP_WORDS, MISSING, Feature, Kind
+from pilzwald.model.features import FLAG_SPELLINGS, GAP_WORDS, MISSING, Feature, Kind
 from pilzwald.sql.dialect import Dialect
 
 NAN_AS_TEXT = "nan"  # What a flag that is stored as a float says when it is missing.

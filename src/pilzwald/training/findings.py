@@ -8,13 +8,12 @@ import numpy as np
 
 from pilzwald.data.leaks import Alone
 from pilzwald.data.training_set import TrainingSet
+from pilzwald.learners.fitted import Fitted
+from pilzwald.model.contributions import forest_contributions
+from pilzwald.model.features import FIRST_CATEGORY
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import FIRST_CATEGORY
-from pilzwald.model.shares import forest_shares
-from pilzwald.scoring.contributions import Contributor
-from pilzwald.scoring.scorer import Adder, probabilities
+from pilzwald.scoring.adding import Adder
 
-SAMPLE_ROWS = 50_000
 DOMINANT = 4  # Times the importance of the next column.
 
 
@@ -29,7 +28,6 @@ def find(forest: Forest, data: TrainingSet, alone: Mapping[str, Alone]) -> Findi
     monotone = forest.settings.get("monotone", {})
     if len(leaks) == len(alone) and not monotone:
         return Findings(leaks, {})
-    data = data.take(np.arange(0, data.n_rows, -(-data.n_rows // SAMPLE_ROWS)))
     if len(leaks) < len(alone) and (name := _dominant(forest, data)) and name in alone:
         leaks[name] = alone[name].share
     return Findings(leaks, _contradicted(forest, data, monotone) if monotone else {})
@@ -40,7 +38,9 @@ def _dominant(forest: Forest, data: TrainingSet) -> str | None:
     if len(forest.features) < 3 or not forest.used_features:
         return None
     codes = data.codes[list(forest.used_features), :: -(-data.n_rows // 4096)].copy()
-    parts = [Contributor(score, forest.used_features).contributions(codes) for score in forest_shares(forest)]
+    parts = [
+        Adder.of_contributions(score, forest.used_features).totals(codes) for score in forest_contributions(forest)
+    ]
     sizes = np.append(np.sqrt(np.square(parts, dtype=float).mean(axis=(0, 2))), 0)
     second, first = np.argsort(sizes, kind="stable")[-2:]
     return forest.features[forest.used_features[first]].name if sizes[first] > DOMINANT * sizes[second] else None
@@ -48,18 +48,20 @@ def _dominant(forest: Forest, data: TrainingSet) -> str | None:
 
 def _contradicted(forest: Forest, data: TrainingSet, monotone: Mapping[str, int]) -> dict[str, int]:
     """The direction that the data show, where it is clearly not the one asked for."""
-    totals = Adder(forest.trees, forest.scored_classes, range(len(data.features))).totals(data.codes)
-    errors = data.labels - probabilities((totals + forest.intercepts[0]) * forest.scale)[:, 1]
+    targets, scores = (
+        data.objective.targets(data)[0],
+        Fitted(forest.terms, forest.intercepts, forest.scale).scores(data.codes),
+    )
+    residuals = targets - data.objective.means(scores)[0], targets - np.average(targets, weights=data.row_weights)
     found = {}
     for feature, codes in zip(data.features, data.codes, strict=True):
         known = codes >= (FIRST_CATEGORY if feature.kind.categorical else 1)
         if (direction := monotone.get(feature.name)) and known.any():
             weights = data.row_weights * known
             lever = direction * weights * (codes - np.average(codes, weights=weights))
-            # In standard errors: the trend that the model has left unexplained, and that of the column alone.
+            # In standard gradients: the trend that the model has left unexplained, and that of the column alone.
             left, alone = (
-                float((lever * own).sum() / math.sqrt(np.square(lever * own).sum() + 1e-30))
-                for own in (errors, data.labels - data.prior[1])
+                float((lever * own).sum() / math.sqrt(np.square(lever * own).sum() + 1e-30)) for own in residuals
             )
             if left < -3 or (alone < -3 and left < 0):
                 found[feature.name] = -direction

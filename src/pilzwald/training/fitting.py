@@ -10,7 +10,7 @@ from pilzwald.model.forest import Forest
 from pilzwald.sources.files import Files
 from pilzwald.sources.frames import labelled_rows
 from pilzwald.sources.relation import Relation
-from pilzwald.training.in_memory import fit_in_memory
+from pilzwald.training.driver import fit_in_memory
 from pilzwald.training.task import Request, Task, check_classes, usable_rows
 
 
@@ -35,9 +35,9 @@ def fit_forest(rows: Table | Files | Relation, request: Request) -> Forest:
     if table.n_rows <= task.budget(2).rows:
         given = labelled_rows(table, request.target, request.weight) if by_name else head
         usable = usable_rows(given)
-        check_classes(usable.census.classes, task.target)
+        check_classes(usable.targets.classes, task.target)
         del given, head
-        if table.n_rows <= task.budget(len(usable.census.classes)).rows:
+        if table.n_rows <= task.budget(len(usable.targets.classes)).rows:
             return fit_in_memory(table, usable, task)
 
     from pilzwald.training.in_duckdb import fit_in_duckdb

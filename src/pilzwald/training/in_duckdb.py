@@ -16,8 +16,8 @@ from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_number, is_text, is_time, read_numbers, value_type
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES
+from pilzwald.model.features import Kind, Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources.fetching import can_be_read
 from pilzwald.sources.frames import labelled_rows
 from pilzwald.sources.staging import parquet_rows, staged_rows, typed_values

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +14,18 @@ from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.holdout.names import is_id, is_time
 from pilzwald.limits import MAX_CLASSES
+from pilzwald.model.features import Kind, Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.model.schema import Kind, Spelling
 from pilzwald.sources.fetching import Field, can_be_read, fetched, find_fields
 from pilzwald.sources.frames import arrow_table, labelled_rows, to_arrow
 from pilzwald.sources.relation import Relation
 from pilzwald.sources.staging import limited
 from pilzwald.sql.passes import TrainingRows
 from pilzwald.threads import Threads
-from pilzwald.training.in_memory import fit_in_memory
-from pilzwald.training.large import fit_large
+from pilzwald.training.driver import fit, fit_in_memory
 from pilzwald.training.passes import Passes
-from pilzwald.training.task import Census, Task, check_classes, kind_named, usable_rows
+from pilzwald.training.samples import first_sample
+from pilzwald.training.task import TargetSummary, Task, check_classes, kind_named, usable_rows
 
 MOST_DROPPED = 12
 
@@ -36,17 +37,17 @@ def fit_in_engine(relation: Relation, label_name: str, weight_name: str | None, 
         fields = [_as_asked(field, task.kinds.get(field.name)) for field in fields if field.kind]
         fields += _unused_fields(relation, task)
         passes = Passes(relation, _rows(relation, fields, label, weight), fields, task)
-        census = _count_classes(passes, label, task.target)
-        if sum(census.rows) > task.budget(len(census.classes)).rows:
-            return fit_large(passes, census, task)
+        targets = _count_classes(passes, label, task.target)
+        if sum(targets.rows) > task.budget(len(targets.classes)).rows:
+            return fit(partial(first_sample, passes), targets, task)
 
         wanted = [*fields, label, *filter(None, [weight])]
         table = passes.fetch("reading the rows", passes.rows.values_query(), wanted, in_order=True)
     release_arrow(table)
     task = task.without_unreadable(table, fields, relation.database.dialect)
     usable = usable_rows(labelled_rows(table, label.name, weight and weight.name))
-    census = usable.census._replace(without_label=census.without_label, without_weight=census.without_weight)
-    return fit_in_memory(table, usable._replace(census=census), task)
+    targets = usable.targets._replace(without_label=targets.without_label, without_weight=targets.without_weight)
+    return fit_in_memory(table, usable._replace(targets=targets), task)
 
 
 def fetch_whole(relation: Relation, label_name: str, weight_name: str | None, kinds: Mapping[str, str]) -> Table:
@@ -85,7 +86,7 @@ def _unused_fields(relation: Relation, task: Task) -> list[Field]:
     for name in sorted(dropped, key=lambda name: not (is_id(name) or is_time(name)))[:MOST_DROPPED]:
         with contextlib.suppress(PilzwaldError):  # It may have been dropped because it cannot be read.
             (own,) = find_fields(relation, [name])
-            is_short = own.kind is Kind.TEXT and all(len(str(value)) <= 80 for value in relation.telling_values(name))
+            is_short = own.kind is Kind.TEXT and all(len(str(value)) <= 80 for value in relation.sample_values(name))
             fields += [own] if own.kind and (own.kind.temporal or own.is_integer or is_short) else []
     return fields
 
@@ -105,7 +106,7 @@ def _rows(relation: Relation, fields: Sequence[Field], label: Field, weight: Fie
     return TrainingRows(relation.database.dialect, relation.sql, columns, label.feature, weight and weight.feature)
 
 
-def _count_classes(passes: Passes, label: Field, target: str) -> Census:
+def _count_classes(passes: Passes, label: Field, target: str) -> TargetSummary:
     """Also tells `passes` the classes, and the unit of the weights."""
     origin, weight = passes.relation.origin, passes.rows.weight
     values, *figures = passes.ask("counting the classes", passes.rows.classes_query(MAX_CLASSES + 2))
@@ -133,4 +134,4 @@ def _count_classes(passes: Passes, label: Field, target: str) -> Census:
     passes.rows = replace(passes.rows, classes=names, weight_unit=unit)
     rows = tuple((counts - weightless)[groups].astype(int).tolist())
     classes = list(map(int, classes)) if label.whole else classes
-    return Census(classes, rows, totals, int(counts[numbers < 0].sum()), int(weightless[numbers >= 0].sum()))
+    return TargetSummary(classes, rows, totals, int(counts[numbers < 0].sum()), int(weightless[numbers >= 0].sum()))

@@ -9,7 +9,7 @@ from pilzwald.data.gaps import tidy
 from pilzwald.data.kinds import FEW, FLAG_SPELLING, category_spelling, infer_kind
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_text, value_type
-from pilzwald.model.schema import Feature, Kind, Spelling
+from pilzwald.model.features import Feature, Kind, Spelling
 from pilzwald.sources.staging import typed_values
 
 

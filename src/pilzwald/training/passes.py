@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from pilzwald.arrays import Array
 from pilzwald.data.table import Table
-from pilzwald.model.schema import Kind, Spelling
+from pilzwald.model.features import Kind, Spelling
 from pilzwald.sources.fetching import Field, fetched, restored_batches
 from pilzwald.sources.frames import arrow_table
 from pilzwald.sources.relation import Relation
-from pilzwald.sql.passes import BUCKETS, PRIME, Appeal, Salt, TrainingRows
+from pilzwald.sql.passes import BUCKETS, PRIME, Importance, Salt, TrainingRows
 from pilzwald.threads import spans
 from pilzwald.training.task import Task
 
-MANY_TWINS = 4  # From so many copies of the average row on, a sample of hashes would be too lumpy.
+MANY_DUPLICATES = 4  # From so many copies of the average row on, a sample of hashes would be too lumpy.
 SLACK = 1.1
 CLASS, WEIGHT, _HASH, _CHANCE = "\1class", "\1weight", "\1hash", "\1chance"  # No column is named so.
 _SIDES = [
@@ -42,14 +42,14 @@ class Drawn(NamedTuple):
     labels: Array
     weights: Array  # A row's own weight over its chance, so that sums stand for the whole table.
     chances: Array
-    lots: Array  # From 0 to 1, and the same in every sample.
+    draws: Array  # From 0 to 1, and the same in every sample.
 
 
 class Passes:
     def __init__(self, relation: Relation, rows: TrainingRows, fields: Sequence[Field], task: Task) -> None:
         self.relation, self.rows, self.fields, self.count = relation, rows, fields, 0
         self._rng, self._progress = np.random.default_rng(task.settings.random_state), task.progress
-        self._lot = self._salt()
+        self._holdout_salt = self._salt()
 
     def ask(self, what: str, sql: str) -> list[list[Any]]:
         self._start(what, sql)
@@ -68,13 +68,15 @@ class Passes:
             # Equal rows share a bucket. So the buckets' variance over their mean is the average row's number of copies.
             buckets = np.append(np.array(counts, float), np.zeros(BUCKETS - len(counts)))
             copies = buckets.var() / buckets.mean() - buckets.sum() / PRIME
-            self.rows = replace(self.rows, has_twins=self.rows.has_twins or bool(copies > MANY_TWINS))
+            self.rows = replace(self.rows, has_duplicates=self.rows.has_duplicates or bool(copies > MANY_DUPLICATES))
         return profiles
 
-    def draw(self, what: str, names: Sequence[str], rates: Array, most: int, appeal: Appeal | None = None) -> Drawn:
+    def draw(
+        self, what: str, names: Sequence[str], rates: Array, most: int, importance: Importance | None = None
+    ) -> Drawn:
         """About `most` rows. If an estimate was off and more come, classes that are not kept whole are thinned."""
         places = self._places(names)
-        sql = self.rows.sample_query(places, rates.tolist(), self._salt(), appeal)
+        sql = self.rows.sample_query(places, rates.tolist(), self._salt(), importance)
         table = self.fetch(what, sql, [*(self.fields[place] for place in places), *_SIDES])
         hashes = table.column(_HASH).values.to_numpy()
         rows = np.argsort(hashes)
@@ -88,8 +90,8 @@ class Passes:
             kept = np.where(whole, 1, max(most - whole.sum(), most / 10) / max(1, len(rows) - whole.sum()))
             stays = self._rng.random(len(rows)) < kept
             rows, labels, chances = rows[stays], labels[stays], (chances * kept)[stays]
-        lots = (hashes[rows] % PRIME * self._lot.factor + self._lot.shift) % PRIME / PRIME
-        return Drawn(table, rows, labels, side(WEIGHT) / chances, chances.astype(np.float32), lots.astype(np.float32))
+        draws = (hashes[rows] % PRIME * self._holdout_salt.factor + self._holdout_salt.shift) % PRIME / PRIME
+        return Drawn(table, rows, labels, side(WEIGHT) / chances, chances.astype(np.float32), draws.astype(np.float32))
 
     def all_rows(self, what: str, names: Sequence[str]) -> Iterator[Table]:
         """Batches of these columns, with the class and the weight."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.forest import class_number, label_text
-from pilzwald.model.schema import FLAG_SPELLINGS, Label
+from pilzwald.model.features import FLAG_SPELLINGS
+from pilzwald.objectives.base import Label
+from pilzwald.objectives.log_loss import class_number
 from pilzwald.settings import Settings
 
 SECOND = object()  # In place of a class: the second of two, whatever it is.
@@ -22,9 +23,7 @@ def positive_class(classes: Sequence[Label], totals: Sequence[float], given: Any
         return None
     if given is SECOND:
         return 1
-    first, second = (
-        " ".join(label_text(label).casefold().replace("_", " ").replace("-", " -").split()) for label in classes
-    )
+    first, second = (" ".join(str(label).casefold().replace("_", " ").replace("-", " -").split()) for label in classes)
     positive = 1 if _denies(first, second) else 0 if _denies(second, first) else int(totals[1] <= totals[0])
     if settings.monotone and positive == 0:  # Before there was a positive class, monotone spoke of the second.
         raise PilzwaldError(

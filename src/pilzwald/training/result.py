@@ -1,84 +1,94 @@
 """From grown trees to the finished model, with all that its summary tells."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pilzwald.data.leaks import strong_columns
+from pilzwald.arrays import Array
+from pilzwald.data.leaks import Alone
 from pilzwald.data.training_set import TrainingSet
-from pilzwald.growing.outcome import Grown
-from pilzwald.holdout.rows import Grouping
+from pilzwald.learners.fitted import Fitted
 from pilzwald.model.forest import Backtest, Forest, Holdout, Summary
-from pilzwald.model.schema import Feature
-from pilzwald.model.tree import Node, Tree
+from pilzwald.model.terms import Bins, Node, Statistics, TableTerm, Term
+from pilzwald.objectives import LogLoss, Objective
 from pilzwald.training.findings import find
 from pilzwald.training.positive import positive_class
-from pilzwald.training.task import Census, Task, warn
+from pilzwald.training.task import TargetSummary, Task, warn
 
 
-class Classes(NamedTuple):
-    census: Census  # In the order of training, in which the positive one of two classes is the second.
-    positive: int | None  # Among the sorted classes.
+class Goal(NamedTuple):
+    """While terms grow, the positive one of two classes is the second. That is undone in the finished model."""
+
+    objective: Objective
+    final: Objective
+    targets: TargetSummary  # In the order of `objective`.
 
     @classmethod
-    def of(cls, census: Census, task: Task) -> "Classes":
-        positive = positive_class(census.classes, census.weights or census.rows, task.positive, task.settings)
-        return cls(census.swapped() if positive == 0 and len(census.classes) == 2 else census, positive)
+    def of(cls, targets: TargetSummary, task: Task) -> "Goal":
+        positive = positive_class(targets.classes, targets.weights or targets.rows, task.positive, task.settings)
+        final = LogLoss(tuple(targets.classes), positive)
+        if positive == 0 and len(targets.classes) == 2:
+            return cls(LogLoss(final.classes[::-1], 1), final, targets.swapped())
+        return cls(final, final, targets)
 
     @property
-    def are_swapped(self) -> bool:
-        return self.positive == 0 and len(self.census.classes) == 2
+    def is_swapped(self) -> bool:
+        return self.objective != self.final
 
+    def labels(self, numbers: Array) -> Array:
+        """From those of the sorted classes."""
+        return 1 - numbers if self.is_swapped else numbers
 
-def holdout_of(grouping: Grouping | None, n_folds: int, shared_rows: int = 0) -> Holdout:
-    return Holdout(n_folds, *(grouping[:2] if grouping else ("", "")), shared_rows)
+    def without_shared(self, data: TrainingSet) -> "Goal":
+        totals = () if data.weights is None else tuple(np.bincount(data.labels, data.weights).tolist())
+        return self._replace(
+            targets=self.targets._replace(rows=tuple(np.bincount(data.labels).tolist()), weights=totals)
+        )
 
 
 def finished(
     task: Task,
-    classes: Classes,
-    features: tuple[Feature, ...],
+    goal: Goal,
     data: TrainingSet,
-    grown: Grown,
+    fitted: Fitted,
     holdout: Holdout,
     backtest: Backtest | None,
-    passes: int = 0,
+    passes: int,
+    alone: dict[str, Alone],
 ) -> Forest:
-    """`data` are the training rows, or a sample of them."""
-    census = classes.census.swapped() if classes.are_swapped else classes.census
+    """`data` are typical training rows."""
+    targets = goal.targets.swapped() if goal.is_swapped else goal.targets
     left_out = {name: task.left_out[name] for name in task.columns if name in task.left_out}
     summary = Summary(
-        census.rows,
-        census.without_label,
-        census.without_weight,
+        targets.rows,
+        targets.without_label,
+        targets.without_weight,
         left_out,
-        grown.quality,
-        class_weights=census.weights,
+        fitted.quality,
+        class_weights=targets.weights,
         passes=passes,
         holdout=holdout,
         backtest=backtest,
-        cap=grown.cap,
+        cap=fitted.cap,
     )
     forest = Forest(
-        target=task.target,
-        classes=tuple(census.classes),
-        columns=task.columns,
-        features=features,
-        trees=tuple(tree._replace(target=0) for tree in grown.trees) if classes.are_swapped else grown.trees,
-        intercepts=grown.intercepts,
-        scale=grown.scale,
-        settings=task.settings.recorded(),
-        summary=summary,
-        spreads=grown.spreads,
-        positive=classes.positive,
+        task.target,
+        goal.final,
+        task.columns,
+        data.features,
+        *fitted[:3],
+        task.settings.recorded(),
+        histograms=fitted.histograms,
+        origin=task.origin,
     )
-    leaks, contradicted = find(forest, data, strong_columns(data))
+    leaks, contradicted = find(forest, data, alone)
     for name, share in leaks.items():
         remedy = f'Pass drop="{name}" if it is not known in advance.'
         warn(f'Likely leak: "{name}" alone gives {share:.0%} of the labels. {remedy}')
     for name, direction in contradicted.items():
-        trend = f'"{classes.census.classes[1]}" gets {"more" if direction > 0 else "less"} likely as "{name}" rises'
+        trend = f'"{goal.targets.classes[1]}" gets {"more" if direction > 0 else "less"} likely as "{name}" rises'
         warn(f"Against the data: {trend}, but monotone allows only the opposite. Check its sign.")
     leaks = {name: leaks[name] for name in task.columns if name in leaks}
     return _in_table_order(forest).described_by(replace(summary, leaks=leaks, contradicted=contradicted))
@@ -91,15 +101,21 @@ def _in_table_order(forest: Forest) -> Forest:
     numbers = {feature.name: number for number, feature in enumerate(features)}
     moved = {bins: bins._replace(feature=numbers[forest.features[bins.feature].name]) for bins in forest.all_bins}
 
-    def in_order(tree: Tree) -> Tree:
-        nodes, table = [], tree.table
-        for node in tree.nodes:
-            axes = sorted(range(len(node.bins)), key=lambda axis: moved[node.bins[axis]].feature)
-            cells = np.arange(len(node.branch_of_cell)).reshape(node.shape).transpose(axes).ravel()
-            bins = tuple(moved[node.bins[axis]] for axis in axes)
-            nodes.append(Node(bins, node.branch_of_cell[cells], node.children, node.branch_names))
-            table = table if table is None else table.take(cells, axis=1)
-        return Tree(tree.target, tuple(nodes), tree.points, tree.t, tree.u, table)
+    def ordered(axes: tuple[Bins, ...]) -> tuple[tuple[Bins, ...], Array]:
+        """Also the earlier number of each cell."""
+        order, shape = sorted(range(len(axes)), key=lambda axis: moved[axes[axis]].feature), [own.size for own in axes]
+        return tuple(moved[axes[axis]] for axis in order), np.arange(math.prod(shape)).reshape(shape).transpose(
+            order
+        ).ravel()
 
-    trees = map(in_order, forest.trees)
-    return replace(forest, features=features, trees=tuple(trees))
+    def in_order(term: Term) -> Term:
+        if isinstance(term, TableTerm):
+            bins, cells = ordered(term.bins)
+            statistics = Statistics(term.statistics.weights[cells], term.statistics.sums[cells])
+            return TableTerm(term.output, bins, term.points[cells], statistics, term.has_residual)
+        pairs = zip(term.nodes, map(ordered, term.combinations), strict=True)
+        return term._replace(
+            nodes=tuple(Node(bins, node.branch_of_cell[cells], *node[2:]) for node, (bins, cells) in pairs)
+        )
+
+    return replace(forest, features=features, terms=tuple(map(in_order, forest.terms)))

@@ -17,15 +17,17 @@ from pilzwald.data.labels import NO_LABEL, read_labels, read_weights
 from pilzwald.data.table import Labelled, Table
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
-from pilzwald.growing.bounds import check_bounds
 from pilzwald.holdout.rows import Rows
 from pilzwald.holdout.structure import ROW_NUMBER, THE_ID, THE_TIME, Asked, Structure, find_structure
-from pilzwald.model.schema import Kind, Label
+from pilzwald.model.features import Kind
+from pilzwald.model.forest import Origin
+from pilzwald.objectives.base import Label
 from pilzwald.settings import Settings
 from pilzwald.sources import Progress
 from pilzwald.sources.fetching import Field, spells_numbers, unreadable_text
 from pilzwald.sources.relation import Relation
 from pilzwald.sql.dialect import Dialect
+from pilzwald.training.bounds import check_bounds
 from pilzwald.training.budget import Budget
 
 DROPPED = "dropped on request"
@@ -45,9 +47,10 @@ class Request(NamedTuple):
     time: Any = None
     gap: Any = None
     positive: Label | None = None
+    origin: Origin = Origin()
 
 
-class Census(NamedTuple):
+class TargetSummary(NamedTuple):
     """The classes that have usable rows, and the rows that are not usable."""
 
     classes: list[Label]
@@ -56,7 +59,7 @@ class Census(NamedTuple):
     without_label: int
     without_weight: int
 
-    def swapped(self) -> "Census":
+    def swapped(self) -> "TargetSummary":
         return self._replace(classes=self.classes[::-1], rows=self.rows[::-1], weights=self.weights[::-1])
 
 
@@ -66,7 +69,7 @@ class Usable(NamedTuple):
     rows: Array | None  # None for all.
     labels: Array
     weights: Array | None
-    census: Census
+    targets: TargetSummary
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Task:
     progress: Progress
     asked: Asked
     positive: Label | None
+    origin: Origin
     insisted: frozenset[str]  # The user has said how to learn from these columns.
     in_files: bool = False  # DuckDB only reads them. So their text is no accident of a loader.
 
@@ -102,6 +106,7 @@ class Task:
             request.progress,
             asked,
             request.positive,
+            request.origin,
             frozenset(map(rows.own_name, [*request.kinds, *(settings.monotone or ())])),
         )
 
@@ -190,7 +195,7 @@ def usable_rows(given: Labelled) -> Usable:
         labels = (np.cumsum(counts > 0) - 1).astype(np.int16)[labels]
     totals = () if weights is None else tuple(np.bincount(labels, weights).tolist())
     unused = given.table.n_rows - int(labelled.sum()), int(labelled.sum()) - len(labels)
-    return Usable(rows, labels, weights, Census(present, tuple(counts[counts > 0].tolist()), totals, *unused))
+    return Usable(rows, labels, weights, TargetSummary(present, tuple(counts[counts > 0].tolist()), totals, *unused))
 
 
 def check_classes(classes: list[Label], target: str) -> None:

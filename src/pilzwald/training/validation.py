@@ -15,23 +15,22 @@ from pilzwald.errors import PilzwaldError
 from pilzwald.holdout.copies import shared_rows
 from pilzwald.holdout.rows import Rows
 from pilzwald.holdout.structure import Structure, with_entities
-from pilzwald.model.schema import Label
 from pilzwald.training.task import Task, usable_rows
 
 
-def validation_set(task: Task, found: Structure, classes: list[Label]) -> tuple[TrainingSet | None, Array]:
+def validation_set(task: Task, found: Structure) -> tuple[TrainingSet | None, Array]:
     """In the codes and class numbers of the training rows. Also which of those it holds too."""
     data = found.rows.data
     if task.validation is None:
         return None, np.empty(0, np.intp)
     table = with_names(task.validation.table, task.columns)
-    numbers, labels, weights, census = usable_rows(task.validation)
-    labels = renumber(labels, census.classes, classes)
-    if len(census.classes) < 2:
+    numbers, labels, weights, targets = usable_rows(task.validation)
+    labels = renumber(labels, targets.classes, list(getattr(data.objective, "classes", ())))
+    if len(targets.classes) < 2:
         raise PilzwaldError(f"The validation rows of {table.origin} need labels of at least two classes.")
     codes = encode_table([Encoder(feature) for feature in data.features], table)
     codes = codes if numbers is None else codes.take(numbers, axis=1)
-    rows, times = Rows(TrainingSet(data.features, codes, labels, weights, len(classes)), table, numbers), None
+    rows, times = Rows(TrainingSet(data.features, codes, labels, weights, data.objective), table, numbers), None
     with contextlib.suppress(PilzwaldError):  # They need no id and no time, as those are no features.
         rows = with_entities(rows, found.grouping.keys(rows) if found.grouping else None)
     with contextlib.suppress(PilzwaldError):

@@ -1,0 +1,1 @@
+"""How new rows differ from those of training."""

@@ -1,0 +1,1 @@
+"""How good a model is on labelled rows, and where to cut it off."""

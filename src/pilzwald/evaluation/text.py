@@ -1,0 +1,114 @@
+"""An evaluation as tables of text, which the terminal and the report both show."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pilzwald.evaluation.figures import Figure
+from pilzwald.explain.words import class_words, text_words
+
+if TYPE_CHECKING:
+    from pilzwald.evaluation.evaluate import Evaluation
+
+MOST_CLASSES = 50
+MOST_IN_MATRIX = 8
+MOST_MISTAKES = 10
+
+
+class TextTable(NamedTuple):
+    title: str
+    rows: Sequence[tuple[str, ...]]  # The header comes first.
+
+
+def evaluation_lines(found: "Evaluation") -> Iterator[str]:
+    yield found.headline
+    yield rows_words(found)
+    for table in (overall, by_class, by_decile, by_band, confusion):
+        title, rows = table(found)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        yield f"\n{title}"
+        for first, *rest in rows:
+            yield "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+
+
+def rows_words(found: "Evaluation") -> str:
+    weight = f", of weight {found.weight:,.0f} in all; the other counts are sums of weights" * (found.unit != "rows")
+    counts = {"without a label": found.rows_without_label, "of weight 0": found.rows_without_weight}
+    left_out = "".join(f" Left out {count:,} {reason}." for reason, count in counts.items() if count)
+    return f"Judged on {found.rows:,} rows{weight}.{left_out} Flagged: {found.flagged_by}."
+
+
+def overall(found: "Evaluation") -> TextTable:
+    reach, interval = found.reach, found.auc_interval
+    whose = f" for {text_words(str(found.positive))}" * (len(found.classes) > 2)
+    auc = "AUC" + (f" (95%: {interval[0]:.3f} to {interval[1]:.3f})" if interval else "")
+    rows = [
+        ("", "model", "guessing"),
+        ("log loss", *_pair(found.log_loss, ".3f")),
+        (auc, *_pair(found.auc, ".3f")),
+        ("accuracy", *_pair(found.accuracy)),
+        (f"precision of the flags{whose}", *_pair(Figure(reach.precision, reach.targets / reach.rows))),
+        (f"recall of the flags{whose}", *_pair(Figure(reach.recall, reach.flagged / reach.rows))),
+        (f"calibration error{whose}", *_pair(found.calibration_error)),
+    ]
+    return TextTable("Overall", rows)
+
+
+def by_class(found: "Evaluation") -> TextTable:
+    many = len(found.classes) > MOST_CLASSES
+    shown = sorted(found.classes, key=lambda one: -one.rows)[:MOST_CLASSES] if many else found.classes
+    rows = [
+        (
+            text_words(str(one.label)),
+            f"{one.rows:,.0f}",
+            _shown(one.auc, ".3f"),
+            *_pair(one.precision),
+            *_pair(one.recall),
+        )
+        for one in shown
+    ]
+    title = "By predicted class" + f" (the {MOST_CLASSES} commonest of {len(found.classes):,})" * many
+    return TextTable(title, [("class", found.unit, "AUC", "precision", "guessing", "recall", "guessing"), *rows])
+
+
+def by_decile(found: "Evaluation") -> TextTable:
+    rows = [
+        (str(i), f"{d.rate:.1%}", f"{d.predicted:.1%}", _shown(d.lift, ".2f"), _shown(d.reached), f"{i / 10:.0%}")
+        for i, d in enumerate(found.deciles, 1)
+    ]
+    title = f"Lift by decile for {class_words(found.target, found.positive)} (guessing: 1)"
+    return TextTable(title, [("decile", "rate", "predicted", "lift", "reached", "guessing"), *rows])
+
+
+def by_band(found: "Evaluation") -> TextTable:
+    rows = [
+        (f"{band.low:.0%} to {band.high:.0%}", f"{band.rows:,.0f}", f"{band.predicted:.1%}", f"{band.rate:.1%}")
+        for band in found.calibration
+    ]
+    rate = found.reach.targets / found.reach.rows
+    title = f"Calibration for {class_words(found.target, found.positive)} (all rows: {rate:.1%})"
+    return TextTable(title, [("probability", found.unit, "predicted", "rate"), *rows])
+
+
+def confusion(found: "Evaluation") -> TextTable:
+    names = [text_words(str(one.label)) for one in found.classes]
+
+    def cell(true: int, named: int) -> str:
+        return f"{found.confusion[true][named]:,.0f} ({found.guessing_confusion[true][named]:,.0f})"
+
+    if len(names) <= MOST_IN_MATRIX:
+        rows = [(name, *(cell(true, named) for named in range(len(names)))) for true, name in enumerate(names)]
+        return TextTable("Confusion matrix (guessing in brackets)", [("true \\ predicted", *names), *rows])
+    mistakes = np.array(found.confusion) * (1 - np.eye(len(names)))
+    worst = [divmod(int(at), len(names)) for at in np.argsort(-mistakes, axis=None, kind="stable")[:MOST_MISTAKES]]
+    rows = [(names[true], names[named], cell(true, named)) for true, named in worst if mistakes[true, named]]
+    return TextTable("Commonest confusions (guessing in brackets)", [("true", "predicted", found.unit), *rows])
+
+
+def _pair(figure: Figure, form: str = ".1%") -> tuple[str, str]:
+    return _shown(figure.model, form), _shown(figure.guessing, form)
+
+
+def _shown(value: float | None, form: str = ".1%") -> str:
+    return "-" if value is None else format(value, form)

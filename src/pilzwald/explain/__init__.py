@@ -1,0 +1,1 @@
+"""A model in words: its summary, rules, reasons and importances."""

@@ -1,1 +1,0 @@
-"""Encoded rows to trees."""

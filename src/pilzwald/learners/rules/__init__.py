@@ -1,0 +1,1 @@
+"""The best model within a budget of rules."""

@@ -1,0 +1,98 @@
+"""The steps of training. They are the same whether the rows are all in memory, or an engine supplies samples."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from pilzwald.data.leaks import strong_columns
+from pilzwald.data.table import Table
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.errors import PilzwaldError
+from pilzwald.holdout.folds import FEWEST_ROWS, make_folds
+from pilzwald.holdout.rows import Rows
+from pilzwald.holdout.structure import Structure
+from pilzwald.holdout.times import read_gap, split_by_time
+from pilzwald.learners.fitted import Fitted, constant_model
+from pilzwald.learners.rules.learner import DISTILLED_ROWS, fit_rules
+from pilzwald.learners.supply import Job, Samples, Supply
+from pilzwald.model.forest import Backtest, Forest, Holdout
+from pilzwald.settings import LEARNERS
+from pilzwald.threads import Threads
+from pilzwald.training.encoding import encoded
+from pilzwald.training.result import Goal, finished
+from pilzwald.training.task import TargetSummary, Task, Usable
+from pilzwald.training.validation import validation_set, without_shared
+
+# A back end encodes the rows, or a first sample of them, for a goal. A supply comes only with samples.
+BackEnd = Callable[[Goal, Task], tuple[Structure, Task, Samples | None]]
+
+
+def fit_in_memory(table: Table, usable: Usable, task: Task) -> Forest:
+    def all_rows(goal: Goal, task: Task) -> tuple[Structure, Task, None]:
+        data, task = encoded(table, usable._replace(labels=goal.labels(usable.labels)), goal.objective, task)
+        return *task.structure(Rows(data, table, usable.rows)), None
+
+    return fit(all_rows, usable.targets, task)
+
+
+def fit(back_end: BackEnd, targets: TargetSummary, task: Task) -> Forest:
+    goal = Goal.of(targets, task)
+    found, task, samples = back_end(goal, task)
+    task.check(found.rows.data)
+    validation, shared = validation_set(task, found)
+    found = without_shared(found, shared)
+    data, latest = found.rows.data, _backtest(found, task)
+    goal = goal.without_shared(data) if len(shared) else goal
+    supply = samples or Supply(data, [] if validation else make_folds(data, task.settings.random_state))
+    supply.validation = validation
+    if isinstance(task.asked.id, tuple) and not (supply.folds or validation) and data.n_rows >= FEWEST_ROWS:
+        raise PilzwaldError(f'The id "{" and ".join(task.asked.id)}" leaves no rows to hold back: each class has one.')
+    holdout = Holdout(len(supply.folds), *(found.grouping[:2] if found.grouping else ("", "")), len(shared))
+    data, alone = supply.typical_rows(), strong_columns(data)
+    del found  # Two samples would not fit.
+    fitted = learn(supply, task)
+    if samples and fitted.terms:
+        fitted = fitted.with_histograms(data.codes)
+    return finished(task, goal, data, fitted, holdout, latest, samples.n_passes if samples else 0, alone)
+
+
+def learn(supply: Supply, task: Task) -> Fitted:
+    """By the method that the settings ask for."""
+    settings = task.settings
+    if not supply.data.features:
+        return constant_model(supply.data)
+    learner = importlib.import_module(f"pilzwald.learners.{LEARNERS[settings.method]}.learner")
+    # Each classic tree keeps its own lists of rows.
+    for_each_row = task.budget(supply.data.n_classes).threads(settings.n_jobs, supply.data.n_rows)
+    with for_each_row if settings.method == "classic" else Threads(settings.n_jobs) as threads:
+        job = Job(settings, threads, task.tell_trees)
+        if not settings.max_rules:
+            return learner.fit(supply, job)
+        if isinstance(supply, Samples):  # A plain sample shows the teacher's results as well as all rows do.
+            teacher = learner.fit(supply, job)
+            supply.redraw_balanced(5 * DISTILLED_ROWS)
+            return fit_rules(supply, job, lambda _: teacher)
+
+        def teach(rows: TrainingSet) -> Fitted:  # Only the last teacher is worth folds of its own.
+            return learner.fit(Supply(rows, make_folds(rows, settings.random_state, rows is not supply.data)), job)
+
+        return fit_rules(supply, job, teach)
+
+
+def _backtest(found: Structure, task: Task) -> Backtest | None:
+    """A model of the earlier rows alone, measured on the latest. None if a time that was only found allows none."""
+    time, data = found.time, found.rows.data
+    if time is None:
+        if task.asked.gap is not None:
+            raise PilzwaldError("A gap lies between dates, so name the column that holds them (--time, time=).")
+        return None
+    try:
+        split = split_by_time(found.rows, time, read_gap(task.asked.gap, time))
+    except PilzwaldError:
+        if task.asked.time or task.asked.gap is not None:
+            raise
+        return None
+    earlier, latest = replace(data, whole=None).take(split.earlier), data.take(split.latest)
+    fitted = learn(Supply(earlier, make_folds(earlier, task.settings.random_state, single=True)), task)
+    quality = data.objective.quality(fitted.scores(latest.codes), latest, earlier)
+    return Backtest(time.name, time.kind, time.why, split.last_earlier, split.first_latest, quality)

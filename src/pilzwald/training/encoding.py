@@ -1,0 +1,32 @@
+"""The columns of a task as codes."""
+
+from pilzwald.arrays import Array
+from pilzwald.data.features import encode_features
+from pilzwald.data.table import Table
+from pilzwald.data.training_set import TrainingSet
+from pilzwald.learners.boosting.plan import grid_ranges
+from pilzwald.model.features import Feature
+from pilzwald.objectives import Objective
+from pilzwald.training.task import Task, Usable
+
+
+def encoded(table: Table, usable: Usable, objective: Objective, task: Task) -> tuple[TrainingSet, Task]:
+    """One column after another becomes codes. The task then knows which were left out."""
+    rows, labels, weights, _ = usable
+    task.progress("Encoding the columns", 0)
+    n_ranges = grid_ranges(len(labels), task.settings)
+    with task.budget(objective.n_strata).threads(task.settings.n_jobs, table.n_rows) as threads:
+        features, codes, left_out = encode_features(table, task.names, task.kinds, rows, weights, n_ranges, threads)
+    features = _in_own_order(features, codes)
+    return TrainingSet(features, codes, labels, weights, objective), task.without(left_out)
+
+
+def _in_own_order(features: tuple[Feature, ...], codes: Array) -> tuple[Feature, ...]:
+    """Sorts both by their content, `codes` in place. Then neither the columns' order nor their names change a model."""
+    order = sorted(range(len(features)), key=lambda place: (codes[place, :256].tobytes(), features[place].counts))
+    now_at, holds = list(range(len(order))), list(range(len(order)))
+    for place, wanted in enumerate(order):
+        if (other := now_at[wanted]) != place:
+            codes[[place, other]] = codes[[other, place]]
+            holds[other], now_at[holds[place]] = holds[place], other
+    return tuple(features[place] for place in order)
