@@ -24,7 +24,7 @@ import pilzwald
 from benchmarks.engine_peers import Orbital, lightgbm_sql
 from benchmarks.learners import LightGBM
 from benchmarks.measuring import geometric_mean, read_table, table_folders, timed
-from pilzwald.sources.database import connected
+from pilzwald.sources.engines.database import connected
 from pilzwald.sql.dialects import get_dialect
 from tests.engines.loading import execute, load
 from tests.engines.servers import SERVERS, started

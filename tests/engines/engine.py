@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from pilzwald.sources.database import connected
+from pilzwald.sources.engines.database import connected
 from tests.engines.loading import execute, load
 
 

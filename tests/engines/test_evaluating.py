@@ -10,7 +10,7 @@ import pytest
 import pilzwald
 from pilzwald import PilzwaldError
 from pilzwald.evaluation import totals
-from pilzwald.sources.database import Database
+from pilzwald.sources.engines.database import Database
 from tests.engines.forests import feature, model_of, telling_model
 from tests.tables import flattened
 

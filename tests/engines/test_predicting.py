@@ -12,7 +12,7 @@ import pytest
 
 from pilzwald import Model, PilzwaldError
 from pilzwald.model.forest import Cutoff
-from pilzwald.sources.database import connected
+from pilzwald.sources.engines.database import connected
 from tests.engines.engine import assert_same
 from tests.engines.forests import feature, random_model, random_rows, telling_model
 from tests.engines.servers import PASSWORD

@@ -9,7 +9,7 @@ from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.data.values import read_numbers
 from pilzwald.limits import MAX_COLUMNS, MAX_FIELD_BYTES
 from pilzwald.model.features import Spelling
-from pilzwald.sources.files import open_files
+from pilzwald.sources.files.folders import open_files
 from tests.forms import without_spelling
 from tests.tables import train_quickly
 
@@ -211,7 +211,7 @@ def test_the_command_scores_standard_input_as_it_does_the_file(command, file_of,
 def test_a_plain_file_with_dates_is_scored_without_the_slow_imports(command, file_of, tmp_path):
     train_quickly(file_of(CLEAN.replace("ö", "o")), drop=["town", "price", "paid"]).save(tmp_path / "m.json")
     imports = command("predict", "m.json", "a.csv", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "pilzwald.sources.delimited" in imports
+    assert "pilzwald.sources.files.delimited" in imports
     assert not re.search(r"duckdb\n|openpyxl", imports)
 
 

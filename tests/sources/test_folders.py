@@ -14,7 +14,7 @@ from pilzwald.data.kinds import infer_kind
 from pilzwald.data.values import read_numbers, read_ordered
 from pilzwald.model.features import Kind, Spelling
 from pilzwald.sources import content, parquet, spool
-from pilzwald.sources.files import open_files
+from pilzwald.sources.files.folders import open_files
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.data.values import read_numbers, read_ordered
 from pilzwald.model.features import Kind, Spelling
-from pilzwald.sources.files import open_files
+from pilzwald.sources.files.folders import open_files
 from tests.forms import workbook_of
 
 

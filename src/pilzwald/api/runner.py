@@ -25,10 +25,10 @@ from pilzwald.objectives.base import Label
 from pilzwald.scoring.scorer import Scorer
 from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
 from pilzwald.sources import Progress, opened
-from pilzwald.sources.drivers import package_of
+from pilzwald.sources.engines.drivers import package_of
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import frame_table
 from pilzwald.sources.local import LocalRows
-from pilzwald.sources.relation import Relation
 from pilzwald.writing import replacing
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from pilzwald.evaluation.cutoffs import Choice, Goal
     from pilzwald.evaluation.evaluate import Evaluation
     from pilzwald.evaluation.rows import Judged
-    from pilzwald.sources.matching import Matched
+    from pilzwald.sources.engines.matching import Matched
     from pilzwald.verify.verdict import Verdict
 
 _IN_MEMORY = frozenset({"pandas", "polars", "pyarrow", "numpy"})
@@ -87,7 +87,7 @@ class Runner:
         self, data: Any, reading: Reading, into: str, replace: bool, keep: Names, reasons: int, points: bool
     ) -> int:
         from pilzwald.execution.new_table import check_not_source, write_scores
-        from pilzwald.sources.database import connected
+        from pilzwald.sources.engines.database import connected
 
         check_not_source(into, reading.get("table"), f"{reading.get('query') or ''} {reading.get('where') or ''}")
         with self._rows(data, reading, write=True) as rows:
@@ -201,7 +201,7 @@ class Runner:
         options, progress = _parted(reading)
         with opened(data, write=write, **options) as source:
             if isinstance(source, Relation):
-                from pilzwald.sources.matching import matched
+                from pilzwald.sources.engines.matching import matched
 
                 yield matched(source, self.forest, progress)
             else:

@@ -39,9 +39,9 @@ def _files_of(given: str) -> Iterable[str | Path | int]:
     """Of a sheet, a folder or a glob too, and the file behind standard input or a DuckDB or SQLite database."""
     if given != "-" and os.path.isfile(given):
         return [given]
-    from pilzwald.sources.database import is_database
-    from pilzwald.sources.paths import find_files, split_sheet
-    from pilzwald.sources.urls import parse_url
+    from pilzwald.sources.engines.database import is_database
+    from pilzwald.sources.engines.urls import parse_url
+    from pilzwald.sources.files.paths import find_files, split_sheet
 
     if is_database(given):
         return [parse_url(given).database or ""]

@@ -46,7 +46,7 @@ def write_scores(
         say(f"Wrote {count:,} rows to the table {into}.")
         return
     from pilzwald.execution.results import with_steady_types
-    from pilzwald.sources.database import is_database
+    from pilzwald.sources.engines.database import is_database
 
     # Drivers guess a kept column's type from each batch, and a Parquet file has one type.
     guessed = is_parquet(output) and options["keep"] and is_database(data)

@@ -17,7 +17,7 @@ from pilzwald.sources.local import LocalRows
 from pilzwald.sql.counting import counting_query, new_categories_query
 
 if TYPE_CHECKING:
-    from pilzwald.sources.matching import Matched
+    from pilzwald.sources.engines.matching import Matched
 
 RANGES = 10
 LEAST_WATCHED = 0.005  # A category with this share of the training rows has a bin to itself.

@@ -14,8 +14,8 @@ from pilzwald.evaluation.totals import Adding, ClassSums, Groups, RowCensus, Sum
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.features import Feature, Kind, Spelling
 from pilzwald.scoring.scorer import Scorer
+from pilzwald.sources.engines.matching import Matched, check_columns, input_sql, input_table
 from pilzwald.sources.frames import arrow_table
-from pilzwald.sources.matching import Matched, check_columns, input_sql, input_table
 from pilzwald.sql.judging import BAD, FRACTION, ZERO, Queries, census_query
 from pilzwald.sql.layers import column_sql
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pilzwald.execution.results import Batches, Wanted
 from pilzwald.explain.reasons import forest_phrases, reasons_of
 from pilzwald.model.contributions import Reasons, forest_contributions
-from pilzwald.sources.matching import Matched
+from pilzwald.sources.engines.matching import Matched
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.query import scoring_query
 

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, suppress
 from pilzwald.errors import PilzwaldError
 from pilzwald.execution.in_engine import results_query
 from pilzwald.execution.results import Wanted
-from pilzwald.sources.database import Database
-from pilzwald.sources.matching import Matched
+from pilzwald.sources.engines.database import Database
+from pilzwald.sources.engines.matching import Matched
 from pilzwald.sql.dialect import Step, name_parts
 from pilzwald.sql.new_table import writing_steps
 

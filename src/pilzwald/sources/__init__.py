@@ -11,8 +11,8 @@ from pilzwald.model.features import Spelling
 from pilzwald.sources.frames import frame_table
 
 if TYPE_CHECKING:
-    from pilzwald.sources.files import Files
-    from pilzwald.sources.relation import Relation
+    from pilzwald.sources.engines.relation import Relation
+    from pilzwald.sources.files.folders import Files
 
 Progress = Callable[[str, int], None]  # What is being done, and the rows or trees so far.
 
@@ -30,9 +30,9 @@ def opened(
     **spelling: Any,
 ) -> Iterator["Table | Files | Relation"]:
     """Rows in memory, in files or in an engine. `write` opens a database file so that it can be changed."""
-    from pilzwald.sources.database import is_database
-    from pilzwald.sources.drivers import package_of
-    from pilzwald.sources.relation import database_rows, spark_rows
+    from pilzwald.sources.engines.database import is_database
+    from pilzwald.sources.engines.drivers import package_of
+    from pilzwald.sources.engines.relation import database_rows, spark_rows
 
     if unknown := spelling.keys() - {"decimal", "date_order", "century"}:
         raise PilzwaldError(f'This call has no argument "{min(unknown)}".')
@@ -45,7 +45,7 @@ def opened(
     elif table is not None or query is not None or where is not None:
         raise PilzwaldError("A table, a query or a condition needs a database, such as postgresql://user@host/db.")
     elif isinstance(data, str | os.PathLike):
-        from pilzwald.sources.files import open_files
+        from pilzwald.sources.files.folders import open_files
 
         yield open_files(data, Spelling(**spelling), encoding)
     else:

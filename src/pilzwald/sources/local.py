@@ -9,7 +9,7 @@ from pilzwald.model.forest import Forest
 from pilzwald.sources import Progress
 
 if TYPE_CHECKING:
-    from pilzwald.sources.files import Files
+    from pilzwald.sources.files.folders import Files
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 from pilzwald.data.table import Labelled, Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
-from pilzwald.sources.files import Files
+from pilzwald.sources.engines.relation import Relation
+from pilzwald.sources.files.folders import Files
 from pilzwald.sources.frames import labelled_rows
-from pilzwald.sources.relation import Relation
 from pilzwald.training.driver import fit_in_memory
 from pilzwald.training.task import Request, Task, check_classes, usable_rows
 

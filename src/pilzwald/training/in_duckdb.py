@@ -18,9 +18,9 @@ from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.features import Kind, Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.sources.fetching import can_be_read
+from pilzwald.sources.engines.fetching import can_be_read
+from pilzwald.sources.engines.staging import parquet_rows, staged_rows, typed_values
 from pilzwald.sources.frames import labelled_rows
-from pilzwald.sources.staging import parquet_rows, staged_rows, typed_values
 from pilzwald.threads import spans
 from pilzwald.training.in_engine import fit_in_engine
 from pilzwald.training.in_parts import as_staged, kind_of_all_parts, text_spelling, with_spelling

@@ -16,10 +16,10 @@ from pilzwald.holdout.names import is_id, is_time
 from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.features import Kind, Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.sources.fetching import Field, can_be_read, fetched, find_fields
+from pilzwald.sources.engines.fetching import Field, can_be_read, fetched, find_fields
+from pilzwald.sources.engines.relation import Relation
+from pilzwald.sources.engines.staging import limited
 from pilzwald.sources.frames import arrow_table, labelled_rows, to_arrow
-from pilzwald.sources.relation import Relation
-from pilzwald.sources.staging import limited
 from pilzwald.sql.passes import TrainingRows
 from pilzwald.threads import Threads
 from pilzwald.training.driver import fit, fit_in_memory

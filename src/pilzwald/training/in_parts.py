@@ -10,7 +10,7 @@ from pilzwald.data.kinds import FEW, FLAG_SPELLING, category_spelling, infer_kin
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_text, value_type
 from pilzwald.model.features import Feature, Kind, Spelling
-from pilzwald.sources.staging import typed_values
+from pilzwald.sources.engines.staging import typed_values
 
 
 def kind_of_all_parts(first: Column, table: Table) -> Kind | None:

@@ -11,9 +11,9 @@ import pyarrow as pa
 from pilzwald.arrays import Array
 from pilzwald.data.table import Table
 from pilzwald.model.features import Kind, Spelling
-from pilzwald.sources.fetching import Field, fetched, restored_batches
+from pilzwald.sources.engines.fetching import Field, fetched, restored_batches
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import arrow_table
-from pilzwald.sources.relation import Relation
 from pilzwald.sql.passes import BUCKETS, PRIME, Importance, Salt, TrainingRows
 from pilzwald.threads import spans
 from pilzwald.training.task import Task

@@ -24,8 +24,8 @@ from pilzwald.model.forest import Origin
 from pilzwald.objectives.base import Label
 from pilzwald.settings import Settings
 from pilzwald.sources import Progress
-from pilzwald.sources.fetching import Field, spells_numbers, unreadable_text
-from pilzwald.sources.relation import Relation
+from pilzwald.sources.engines.fetching import Field, spells_numbers, unreadable_text
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sql.dialect import Dialect
 from pilzwald.training.bounds import check_bounds
 from pilzwald.training.budget import Budget

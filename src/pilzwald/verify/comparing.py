@@ -13,8 +13,8 @@ import pyarrow as pa
 from pilzwald.model.contributions import Reasons
 from pilzwald.model.features import Spelling
 from pilzwald.scoring.unseen import UnseenValuesWarning
+from pilzwald.sources.engines.matching import Matched, input_sql, input_table
 from pilzwald.sources.frames import arrow_table
-from pilzwald.sources.matching import Matched, input_sql, input_table
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.limits import syntax_nodes
 from pilzwald.sql.outputs import output_names

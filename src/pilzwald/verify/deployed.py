@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pilzwald.sources.matching import Matched
-from pilzwald.sources.relation import Relation
+from pilzwald.sources.engines.matching import Matched
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sql.layers import column_sql
 
 

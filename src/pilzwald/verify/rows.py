@@ -11,12 +11,12 @@ from pilzwald.data.table import Table, plain
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Forest
 from pilzwald.sources import Progress
-from pilzwald.sources.database import connected
-from pilzwald.sources.files import Files
+from pilzwald.sources.engines.database import connected
+from pilzwald.sources.engines.matching import Matched, matched
+from pilzwald.sources.engines.relation import Relation
+from pilzwald.sources.engines.staging import typed_values
+from pilzwald.sources.files.folders import Files
 from pilzwald.sources.local import LocalRows
-from pilzwald.sources.matching import Matched, matched
-from pilzwald.sources.relation import Relation
-from pilzwald.sources.staging import typed_values
 
 
 @contextmanager

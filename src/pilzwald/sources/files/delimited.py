@@ -15,8 +15,8 @@ from pilzwald.data.layout import HEAD_ROWS, rows_within
 from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_FIELD_BYTES
-from pilzwald.sources.clutter import Uncluttered
-from pilzwald.sources.content import Content
+from pilzwald.sources.files.clutter import Uncluttered
+from pilzwald.sources.files.content import Content
 
 _THREAD_BYTES = 1 << 20
 _COLUMN_BYTES = 4000  # Each block takes time for each column, so a wide file has larger blocks.

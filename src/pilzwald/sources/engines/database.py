@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.passwords import without_passwords
-from pilzwald.sources.drivers import Answer, Driver, driver_for, package_of
-from pilzwald.sources.urls import open_url, parse_url, postgres_uri, secrets_of
+from pilzwald.sources.engines.drivers import Answer, Driver, driver_for, package_of
+from pilzwald.sources.engines.urls import open_url, parse_url, postgres_uri, secrets_of
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.dialects import get_dialect
 from pilzwald.sql.limits import size_remedy

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from pilzwald.model.features import Decimal
-from pilzwald.sources.content import Content
+from pilzwald.sources.files.content import Content
 from pilzwald.sources.spool import overlaps
 
 BATCH_BYTES = 1 << 23

@@ -14,8 +14,8 @@ from pilzwald.data.table import Column, Table
 from pilzwald.data.values import AmbiguousError, is_number, is_text, plain
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import GAP_WORDS, Feature, Kind, Spelling
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import to_arrow
-from pilzwald.sources.relation import Relation
 from pilzwald.sources.spool import spooled
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.layers import column_sql

@@ -16,10 +16,17 @@ from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Feature, Kind, Spelling
 from pilzwald.model.forest import Forest
 from pilzwald.sources import Progress
-from pilzwald.sources.drivers import Answer
-from pilzwald.sources.fetching import ISO_TIME, PLAIN_NUMBER, is_missing_word, is_no_number_sql, is_whole, times_of
+from pilzwald.sources.engines.drivers import Answer
+from pilzwald.sources.engines.fetching import (
+    ISO_TIME,
+    PLAIN_NUMBER,
+    is_missing_word,
+    is_no_number_sql,
+    is_whole,
+    times_of,
+)
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import arrow_table
-from pilzwald.sources.relation import Relation
 from pilzwald.sql.dialect import Dialect, grouped_sum
 from pilzwald.sql.layers import column_sql
 from pilzwald.sql.values import BIT_SPELLINGS, NAN_AS_TEXT, is_word_sql, value_sql

@@ -13,9 +13,9 @@ import pyarrow as pa
 from pilzwald.data.layout import HEAD_ROWS
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.model.features import Decimal, Spelling
-from pilzwald.sources.cells import cell_text, mark_of_text_cells, text_table
-from pilzwald.sources.clutter import Uncluttered
-from pilzwald.sources.content import Content
+from pilzwald.sources.files.cells import cell_text, mark_of_text_cells, text_table
+from pilzwald.sources.files.clutter import Uncluttered
+from pilzwald.sources.files.content import Content
 from pilzwald.sources.spool import spooled
 from pilzwald.threads import spans
 

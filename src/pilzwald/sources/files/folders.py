@@ -14,10 +14,10 @@ import pyarrow as pa
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Decimal, Spelling
-from pilzwald.sources.content import Content
-from pilzwald.sources.formats import Reader, open_reader
+from pilzwald.sources.files.content import Content
+from pilzwald.sources.files.formats import Reader, open_reader
+from pilzwald.sources.files.paths import find_files, split_sheet
 from pilzwald.sources.frames import one_piece
-from pilzwald.sources.paths import find_files, split_sheet
 from pilzwald.sources.spool import common_type, joined, overlaps, spooled
 
 MOST_OPEN = 16  # Files. A folder may hold more than a process may open.

@@ -13,9 +13,9 @@ from pilzwald.data.encoding import Encoder
 from pilzwald.data.table import Column
 from pilzwald.data.values import read_categories, read_ordered
 from pilzwald.model.features import Feature, Kind
-from pilzwald.sources.database import Database, connected
-from pilzwald.sources.fetching import Field
-from pilzwald.sources.relation import Relation
+from pilzwald.sources.engines.database import Database, connected
+from pilzwald.sources.engines.fetching import Field
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.spool import no_room
 from pilzwald.sql.dialects import DUCKDB
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 from pilzwald.data.table import check_width
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Decimal
-from pilzwald.sources.cells import mark_of_text_cells, text_table
-from pilzwald.sources.content import Content
+from pilzwald.sources.files.cells import mark_of_text_cells, text_table
+from pilzwald.sources.files.content import Content
 
 BATCH_CELLS = 200_000
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Decimal
-from pilzwald.sources.content import Content
+from pilzwald.sources.files.content import Content
 
 # How files begin that would otherwise be taken for garbled text.
 _NOT_READ = {
@@ -39,23 +39,23 @@ def open_reader(content: Content, sheet: str | None, decimal: Decimal | None) ->
     """Each reader is imported only when it is needed, to start fast."""
     start = content.start()
     if start.startswith(b"PK\x03\x04"):
-        from pilzwald.sources.workbook import Workbook
+        from pilzwald.sources.files.workbook import Workbook
 
         return Workbook(content, sheet, decimal)
     if sheet is not None:
         raise PilzwaldError(f'{content.origin} is no .xlsx workbook, so it has no sheet "{sheet}".')
     if content.path.suffix in (".jsonl", ".ndjson") or re.match(_JSON, start.replace(b"\0", b"")):  # UTF-16 too.
-        from pilzwald.sources.json_lines import JsonLines
+        from pilzwald.sources.files.json_lines import JsonLines
 
         return JsonLines(content, decimal)
     if start.startswith(b"PAR1"):
-        from pilzwald.sources.parquet import Parquet
+        from pilzwald.sources.files.parquet import Parquet
 
         return Parquet(content)
     for magic, what in _NOT_READ.items():
         if re.match(magic, start):
             raise PilzwaldError(f"{content.origin} is {what}, which is not read as a file. Save it as CSV or Parquet.")
 
-    from pilzwald.sources.delimited import Delimited
+    from pilzwald.sources.files.delimited import Delimited
 
     return Delimited(content)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Spelling
-from pilzwald.sources.database import Database, connected
-from pilzwald.sources.drivers import Answer
+from pilzwald.sources.engines.database import Database, connected
+from pilzwald.sources.engines.drivers import Answer
 from pilzwald.sources.frames import arrow_table
 from pilzwald.sql.forms import source_sql
 from pilzwald.sql.layers import column_sql

@@ -1,0 +1,1 @@
+"""Rows that stay in an engine: a database or Spark."""

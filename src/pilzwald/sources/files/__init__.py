@@ -1,0 +1,1 @@
+"""Rows in files: text, Parquet, workbooks and JSON, alone or in folders."""
