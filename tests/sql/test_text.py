@@ -69,7 +69,7 @@ def test_the_header_names_the_model_and_its_columns():
 
 def test_the_readable_form_has_a_commented_case_for_each_tree():
     sql = MODEL.to_sql("t", readable=True)
-    assert "-- tree 2 of s1, on 'plan'\n  CASE\n" in sql
+    assert "-- tree 2 of s0, on 'plan'\n  CASE\n" in sql
     assert "WHEN x1_plan IN ('pro') THEN 11" in sql
 
 

@@ -88,13 +88,13 @@ def test_the_count_of_all_rows_improves_the_points_that_a_sample_gave(monkeypatc
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_kernel_counts_what_the_sql_counts(monkeypatch, n_classes):
-    both, here = [], counting.count_here
+    both, here = [], counting.count_locally
 
     def count_twice(*given):
-        both.extend([counting.count_there(*given[:3]), here(*given)])
+        both.extend([counting.count_in_engine(*given[:3]), here(*given)])
         return both[-1]
 
-    monkeypatch.setattr(counting, "count_here", count_twice)
+    monkeypatch.setattr(counting, "count_locally", count_twice)
     pilzwald.train(
         mixed_table(25_000, n_classes=n_classes), "y", sample_weight=np.arange(25_000) % 3, n_trees=20, **SMALL
     )

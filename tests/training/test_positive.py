@@ -50,7 +50,7 @@ def test_rules_reasons_cutoffs_and_sql_speak_of_a_positive_class_that_comes_firs
     assert roc_auc_score(is_bad, model.predict_proba(rows)[:, 0]) > 0.8
     assert np.mean((model.predict(rows) == "bad") == is_bad) > 0.8
     assert model.evaluate(rows).positive == "bad"
-    model.choose_cutoff(rows, share=0.1)
+    model.choose_cutoff(rows, share=0.15)
     found = model.explain(rows, top=1).to_pandas()
     assert is_bad[found.flagged == 1].mean() > 0.6
     assert (found.reason_1_score[found.flagged == 1] > 0).all()

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pilzwald import __version__
-from pilzwald.cli import database, explaining, judging, scoring, training
+from pilzwald.cli import database, evaluating, explaining, scoring, training
 from pilzwald.cli.output import say
 from pilzwald.cli.process import take_shortcuts, tidy_up_when_stopped
 from pilzwald.cli.usage import DiscreetGroup
@@ -24,8 +24,8 @@ for command in (
     scoring.predict,
     database.sql,
     scoring.rules,
-    judging.evaluate,
-    judging.cutoff,
+    evaluating.evaluate,
+    evaluating.cutoff,
     explaining.explain,
     explaining.importance,
     database.verify,
