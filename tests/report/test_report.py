@@ -10,7 +10,7 @@ from tests.tables import mixed_table, train_quickly
 
 pytestmark = pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
 
-PAINTED = "all => all.map(c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(byte => byte))"
+PAINTED = "all => all.map(svg => [...svg.querySelectorAll('.dot, polygon')].some(mark => mark.getBBox().width > 0))"
 MARKUP = ["<script>alert(1)</script>", "</script><img src=x onerror=alert(2)>", "<!--<script>", "{{ 7 * 7 }} &amp;"]
 
 
@@ -34,7 +34,7 @@ def test_every_part_is_drawn_offline_and_fits_the_screen(show, tmp_path, method,
     model = train_quickly(mixed_table(), method=method, n_trees=8)
     page, faults = show(report(model, mixed_table(seed=1), tmp_path), width)
     parts = page.eval_on_selector_all("section", "all => all.map(one => one.id)")
-    painted = page.eval_on_selector_all("canvas", PAINTED)
+    painted = page.eval_on_selector_all("svg", PAINTED)
     assert parts == ["budget", "quality", "rules", "effects", "combinations", "tree", "examples", "sql"]
     assert painted == [True] * (3 + len(model.features))
     assert fits(page)
@@ -58,8 +58,11 @@ def test_the_slider_starts_at_the_cutoff_and_shows_what_a_cutoff_would_flag(show
     for _ in range(25):
         page.press("#slider", "ArrowLeft")
     assert (page.inner_text("#share"), numbers(page)) == ("75%", counted(0.75))
-    marker = page.evaluate("Chart.getChart('gains').data.datasets[2].data")
-    assert marker == [[numbers(page)[0] / 600, numbers(page)[1] / 300]]
+    flagged, hits, _ = numbers(page)
+    marker, axes = (page.locator(f"#gains {mark}").last for mark in (".dot", ".diagonal"))
+    for axis, share in (("x", flagged / 600), ("y", hits / 300)):
+        start, end = (float(axes.get_attribute(f"{axis}{number}")) for number in (1, 2))
+        assert float(marker.get_attribute(f"c{axis}")) == pytest.approx(start + share * (end - start))
     assert faults == []
 
 
@@ -85,7 +88,7 @@ def test_markup_in_names_categories_and_classes_stays_text(show, tmp_path):
     for part in ("budget", "quality", "rules", "effects", "combinations", "tree", "examples", "sql"):
         assert "<script>" in page.text_content(f"#{part}")
     assert MARKUP[3] in page.text_content("#sql")
-    assert (page.locator("img").count(), page.locator("script").count(), faults) == (0, 4, [])
+    assert (page.locator("img").count(), page.locator("script").count(), faults) == (0, 2, [])
 
     notebook = f"<meta charset=utf-8><body data-ready>{model._repr_html_()}"
     (tmp_path / "notebook.html").write_text(notebook, "utf-8")

@@ -1,7 +1,6 @@
 """Content into templates. All text is escaped, and the page is allowed to fetch nothing."""
 
 import base64
-import gzip
 import hashlib
 from functools import cache
 from importlib.resources import files
@@ -15,19 +14,9 @@ SQL_BYTES = 150_000
 
 
 def report_html(content: dict[str, Any]) -> str:
-    # Chart.js is a megabyte as it is packaged, so the page carries it zipped and unpacks it.
-    library = files("chartkick").joinpath("django/static/chartkick/Chart.bundle.js").read_text("utf-8")
     script = files("pilzwald.report").joinpath("templates/report.js").read_text("utf-8")
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            content,
-            library=_base64(gzip.compress(library.encode(), mtime=0)),
-            script=Markup(script),
-            script_hashes=[_base64(hashlib.sha256(text.encode()).digest()) for text in (library, script)],
-        )
-    )
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _templates().get_template("report.html").render(content, script=Markup(script), script_hash=script_hash)
 
 
 def notebook_html(content: dict[str, Any]) -> str:
@@ -40,10 +29,6 @@ def clip(text: str, longest: int = LONGEST_TEXT) -> str:
 
 def _fits(sql: str) -> bool:
     return len(escape(sql).encode()) <= SQL_BYTES
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
 
 
 @cache
