@@ -26,7 +26,7 @@ lightgbm.LGBMClassifier(verbose=-1).fit(rows, labels).booster_.save_model("light
 TRAIN = "train rows.csv --target label"
 # command -> the most that it may take, as a share of the peer's time
 COMMANDS = {
-    TRAIN: 1.0,
+    TRAIN: 0.8,
     "predict model.json rows.csv": 0.6,
     "sql model.json --table rows": 0.4,
     "rules model.json": 0.4,

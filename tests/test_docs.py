@@ -3,6 +3,7 @@
 Examples that need a server are in `engines/test_docs.py`.
 """
 
+import ast
 import dataclasses
 import inspect
 import re
@@ -207,6 +208,12 @@ def test_the_architecture_draws_every_package_and_names_only_code_that_exists():
     assert set(re.findall(r"(\w+)/", blocks(page, "text")[0])) == {
         path.parent.name for path in package.glob("*/__init__.py")
     }
-    code = "".join(path.read_text("utf-8") for path in [*package.rglob("*.py"), *ROOT.glob("tests/engines/*.py")])
-    names = [name for name in code_in(text_of(page)) if name.isidentifier()]
-    assert [name for name in names if not re.search(rf"\b{name}\b", code)] == []
+    files = [*package.rglob("*.py"), *ROOT.glob("tests/engines/*.py")]
+    known = {"pilzwald"}.union(*map(names_in, files), *(path.relative_to(ROOT).with_suffix("").parts for path in files))
+    assert [name for name in code_in(text_of(page)) if name.isidentifier() and name not in known] == []
+
+
+def names_in(path):
+    """What a module defines, imports or refers to. A comment or a text names nothing."""
+    nodes = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if not isinstance(node, ast.Constant)]
+    return {getattr(node, field, None) for node in nodes for field in ("name", "id", "attr", "arg")}

@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-NEVER = {"bs4", "chardet", "duckdb", "jinja2", "pandas", "scipy.linalg", "sklearn", "sqlalchemy"}
+NEVER = {"bs4", "chardet", "duckdb", "jinja2", "sklearn", "sqlalchemy"}
+# Arrow imports pandas and numba imports SciPy, wherever those are installed.
+FOR_ROWS = {"numba", "pandas", "pyarrow", "scipy"}
 LOAD = "import pilzwald; model = pilzwald.load('m.json'); model.to_sql('t'); model.trees[0].get_sql()"
 
 
@@ -27,10 +29,10 @@ def imported(churn_model, churn_csv, tmp_path):
 @pytest.mark.parametrize(
     ("command", "unused"),
     [
-        ("--help", {"numpy"}),
-        ("train --help", {"numpy"}),
-        ("sql m.json --table t", {"numba", "pyarrow"}),
-        ("rules m.json", {"numba", "pyarrow"}),
+        ("--help", FOR_ROWS | {"numpy"}),
+        ("train --help", FOR_ROWS | {"numpy"}),
+        ("sql m.json --table t", FOR_ROWS),
+        ("rules m.json", FOR_ROWS),
         ("predict m.json rows.csv", set()),
         ("train rows.csv --target churned --drop last_login --n-trees 4", set()),
     ],
@@ -44,8 +46,4 @@ def test_a_command_imports_only_what_it_needs(imported, command, unused):
 def test_loading_a_model_and_writing_sql_need_neither_numba_nor_arrow(imported):
     modules = imported("-c", LOAD)
     assert "pilzwald.sql" in modules
-    assert not modules & (NEVER | {"numba", "pyarrow"})
-
-
-def test_the_library_hides_nothing_from_its_user(imported):
-    assert "pandas" in imported("-c", f"{LOAD}; model.predict('rows.csv'); import pilzwald.cli, pandas")
+    assert not modules & (NEVER | FOR_ROWS)

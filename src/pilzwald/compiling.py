@@ -1,123 +1,88 @@
 """How kernels are compiled and cached, and the machine instruction that numba does not offer.
 
-`numba.njit(cache=True)` would do, but for three things. It makes machine code of a callee on its own,
-again for each constant passed to it, and again inside each caller, which nearly doubles the first run.
-Its cache goes stale when a callee in another file changes. And it loads the whole compiler, with
-SciPy, just to read that cache.
+`numba.njit(cache=True)` would do, but for three things. Its cache goes stale when a callee or a constant in another
+file changes. It fails when the cache cannot be written or read. And it compiles a callee again for each constant
+that is passed to it.
 """
 
-import contextlib
 import hashlib
 import logging
 import sys
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, wraps
+from numbers import Number
 from pickle import UnpicklingError
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, compiler, registry, runtime
-from numba.core.types.misc import unliteral
-from numba.extending import intrinsic
+from numba.core import event
+from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, fastmath: set[str] | bool = False) -> Function:
     """Compile on first use, to run without the GIL."""
-    return cast(Function, Kernel(function))
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+
+    @cache
+    def compiled(cached: bool) -> Any:
+        # Only now is the kernel's module complete, so that it can be fingerprinted.
+        return _dispatcher(function, options) if cached else numba.njit(function, **options)
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        # A kernel touches no file, so these errors come from the cache, before the kernel has run.
+        try:
+            return compiled(True)(*arguments, **keywords)
+        except (EOFError, UnpicklingError):  # A file was cut short, as by a power cut.
+            with suppress(OSError):
+                _dispatcher(function, options).recompile()  # That empties the cache.
+        except OSError:  # A full disk is no reason to lose the user's work.
+            pass
+        with suppress(OSError, EOFError, UnpicklingError):
+            return compiled(True)(*arguments, **keywords)
+        return compiled(False)(*arguments, **keywords)
+
+    overload(call, jit_options=options, strict=False)(lambda *_, **__: function)  # For calls from other kernels.
+    vars(function)["is_kernel"] = vars(call)["is_kernel"] = True
+    return cast(Function, call)
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose float sums may be reordered, and so use vector instructions. NaN stays NaN."""
-    return cast(Function, Kernel(function, fastmath={"reassoc", "nsz"}))
+    return kernel(function, fastmath={"reassoc", "nsz"})
 
 
-class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
-    """A kernel as Python calls it."""
-
-    _cache: Any
-
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        super().__init__(function, targetoptions=options)
-        self._callee = _Callee(function, targetoptions=options | {"no_cpython_wrapper": True}, pipeline_class=_Lowering)
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self._callee._numba_type_
-
-    def compile(self, signature: Any) -> Any:
-        # The cache is opened only now, when the kernel's module is complete and can be fingerprinted.
-        if isinstance(self._cache, caching.NullCache):
-            try:
-                self._cache = _Cache(self.py_func)
-            except RuntimeError:
-                _announce("in every run, as no folder can keep the result. Set NUMBA_CACHE_DIR to a writable one")
-        return super().compile(signature)
+def _dispatcher(function: Any, options: dict[str, Any]) -> Any:
+    """numba caches a function under its name, so a name with the fingerprint in it never finds stale code."""
+    named = wraps(function)(FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__))
+    named.__qualname__ += f"_{_fingerprint(function.__module__)}"
+    try:
+        return numba.njit(named, cache=True, **options)
+    except RuntimeError:
+        _Announcer.when = "in every run, as no folder can keep the result. Set NUMBA_CACHE_DIR to a writable one"
+        return numba.njit(named, **options)
 
 
-class _Callee(registry.CPUDispatcher):  # type: ignore[misc]
-    """A kernel as other kernels call it. It becomes machine code only as a part of theirs."""
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
 
-    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
+    when = "only on first use"
+    said = False
 
-    def add_overload(self, lowered: Any) -> None:
-        self.overloads[lowered.signature.args] = lowered._replace(entry_point=(key := object()))
-        self.targetctx.insert_user_function(key, lowered.fndesc, [lowered.library])
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and hasattr(compiling.data["dispatcher"].py_func, "is_kernel"):
+            self.said = True
+            logging.getLogger("pilzwald").warning("Compiling for this machine. That takes some seconds, %s.", self.when)
 
-
-class _Lowering(compiler.Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.flags.no_compile = True
-        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
-
-
-class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """LLVM code that is only ever linked into a caller's, and is optimised there."""
-
-    def _optimize_final_module(self) -> None:
+    def on_end(self, compiling: Any) -> None:
         pass
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
 
-
-class _Entry(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    """The fingerprint is in the file's name, so that what another version wrote is never opened."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._fingerprint = _fingerprint(function.__module__)
-        super().__init__(function)
-
-    def get_filename_base(self, name: str, flags: str) -> Any:
-        return super().get_filename_base(f"{name}-{self._fingerprint}", flags)
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _Entry
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        runtime.rtsys.initialize(context)  # All that compiled code needs of the compiler.
-        try:
-            found = self._load_overload(signature, context)
-        except (EOFError, UnpicklingError):  # A file was cut short, as by a power cut.
-            found = None
-            self.flush()
-        if found is None:
-            _announce("only on first use")
-        return found
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # A full disk is no reason to lose the user's work.
-            super().save_overload(signature, compiled)
-
-
-@cache
-def _announce(when: str) -> None:
-    logging.getLogger("pilzwald").warning("Compiling for this machine. That takes some seconds, %s.", when)
+event.register("numba:compile", _Announcer())
 
 
 @cache
@@ -126,11 +91,11 @@ def _fingerprint(module_name: str) -> str:
     module = sys.modules[module_name]
     parts = [module.__loader__.get_data(module.__file__), numba.config.BOUNDSCHECK]  # type: ignore[union-attr]
     for value in list(vars(module).values()):
-        if isinstance(value, int | float):
+        if isinstance(value, Number):
             parts.append(value)
         elif isinstance(value, type) and issubclass(value, tuple):
             parts.append(getattr(value, "_fields", None))
-        elif isinstance(value, Kernel) and value.__module__ != module_name:
+        elif isinstance(value, FunctionType) and hasattr(value, "is_kernel") and value.__module__ != module_name:
             parts.append(_fingerprint(value.__module__))
     if module_name != __name__:
         parts.append(_fingerprint(__name__))

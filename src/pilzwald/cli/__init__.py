@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from pilzwald import __version__
 from pilzwald.cli import database, evaluating, explaining, scoring, training
 from pilzwald.cli.output import say
-from pilzwald.cli.process import take_shortcuts, tidy_up_when_stopped
+from pilzwald.cli.process import collect_garbage_rarely, tidy_up_when_stopped
 from pilzwald.cli.usage import DiscreetGroup
 from pilzwald.errors import PilzwaldError
 from pilzwald.passwords import without_passwords
+from pilzwald.version import VERSION
 
 app = typer.Typer(
     cls=DiscreetGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -38,12 +38,12 @@ for command in (
 def _pilzwald(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
     """Train a classifier on a table, and run it as plain SQL."""
     if version:
-        print(f"pilzwald {__version__}")
+        print(f"pilzwald {VERSION}")
         raise typer.Exit
 
 
 def main() -> None:
-    take_shortcuts()
+    collect_garbage_rarely()
     tidy_up_when_stopped()
     warnings.showwarning = lambda message, *_, **__: say(without_passwords(f"Warning: {message}"))
     try:

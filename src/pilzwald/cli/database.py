@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-import pilzwald
 from pilzwald.cli.options import Data, Keep, ModelFile, Output, Query, TableName, Where
 from pilzwald.cli.output import check_output, write_text
-from pilzwald.cli.reading import passes_shown, reads_rows
+from pilzwald.cli.reading import load, passes_shown, reads_rows
 from pilzwald.sql.dialects import DIALECTS
 
 
@@ -27,7 +26,7 @@ def sql(
 ) -> None:
     """Write the model as one SQL query."""
     check_output(output, model)
-    text = pilzwald.load(model).to_sql(
+    text = load(model).to_sql(
         table,
         dialect,
         keep or (),
@@ -58,7 +57,7 @@ def verify(
 
     Files are verified in DuckDB.
     """
-    loaded = pilzwald.load(model)
+    loaded = load(model)
     with passes_shown() as progress:
         verdict = loaded.verify(
             data, rows=rows or None, key=key, deployed=deployed, reasons=reasons, progress=progress, **reading

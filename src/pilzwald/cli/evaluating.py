@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-import pilzwald
 from pilzwald.cli.options import DATA_HELP, Data, ModelFile, Output
 from pilzwald.cli.output import check_output, say, write_text
-from pilzwald.cli.reading import passes_shown, reads_rows
+from pilzwald.cli.reading import load, passes_shown, reads_rows
 from pilzwald.errors import PilzwaldError
 
 Target = Annotated[str | None, Option("--target", "-t", help="The column of labels, if not named as in training.")]
@@ -33,13 +32,13 @@ def evaluate(
     ] = None,
     **reading: Any,
 ) -> None:
-    """Judge a model on labelled rows, beside what guessing gives."""
+    """Evaluate a model on labelled rows, beside what guessing gives."""
     check_output(output, model, data)
     check_output(report, model, data)
     if report and output and report.resolve() == output.resolve():
         raise PilzwaldError(f"{report} is named for both the report and the figures. Choose two names.")
     with passes_shown() as progress:
-        found = pilzwald.load(model).evaluate(
+        found = load(model).evaluate(
             data,
             target,
             sample_weight=weight,
@@ -85,7 +84,7 @@ def cutoff(
     `predict` and `sql` then give a column `flagged`. Choosing by share needs no labels.
     """
     check_output(output, data)
-    loaded = pilzwald.load(model)
+    loaded = load(model)
     if clear and all(given is None for given in (data, share, precision, false_alarm_cost, miss_cost)):
         loaded.clear_cutoff()
     elif clear or data is None:

@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-import pilzwald
 from pilzwald.cli.options import Data, Into, Keep, ModelFile, Output, Replace, TableFile
 from pilzwald.cli.output import check_output, say, write_table, write_text
-from pilzwald.cli.reading import passes_shown, reads_rows
+from pilzwald.cli.reading import load, passes_shown, reads_rows
 from pilzwald.cli.scoring import Spreadsheet, write_scores
 
 BAR = 30
@@ -41,7 +40,7 @@ def importance(
     from pilzwald.explain.words import text_words
 
     check_output(output, model)
-    table = pilzwald.load(model).importance()
+    table = load(model).importance()
     if output:
         write_table(table.drop_columns("columns"), output, for_people=True)
     elif rows := table.to_pylist():
@@ -67,6 +66,6 @@ def drift(
     """Compare new rows with those of training. Exits with 0 if they are calm, and 1 on drift."""
     check_output(output, model, data)
     with passes_shown() as progress:
-        found = pilzwald.load(model).drift(data, progress=progress, **reading)
+        found = load(model).drift(data, progress=progress, **reading)
     write_text(found.to_json() if json else str(found), output)
     raise Exit(0 if found.calm else 1)

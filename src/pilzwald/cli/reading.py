@@ -1,14 +1,18 @@
-"""The flags that say which rows to read and how. They are declared once, for all commands."""
+"""What the commands read: the model, and rows by flags that are declared once for all."""
 
 import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pilzwald.cli.options import Century, DateOrder, Decimal, Encoding, Query, TableName, Where
 from pilzwald.cli.output import say
+
+if TYPE_CHECKING:
+    from pilzwald.api.model import Model
 
 FLAGS = {
     "table": TableName,
@@ -19,6 +23,12 @@ FLAGS = {
     "century": Century,
     "encoding": Encoding,
 }
+
+
+def load(path: Path) -> "Model":
+    from pilzwald.api import model  # Only now, so that --help starts without NumPy.
+
+    return model.load(path)
 
 
 def reads_rows(command: Callable[..., None], more: Mapping[str, Any] | None = None) -> Callable[..., None]:

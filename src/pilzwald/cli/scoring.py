@@ -7,10 +7,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import pilzwald
 from pilzwald.cli.options import Data, Into, Keep, ModelFile, Replace, TableFile
 from pilzwald.cli.output import check_output, is_parquet, say, write_batches, write_table, write_text
-from pilzwald.cli.reading import passes_shown, reads_rows
+from pilzwald.cli.reading import load, passes_shown, reads_rows
 from pilzwald.errors import PilzwaldError
 
 Spreadsheet = Annotated[bool, Option(help="In CSV, put ' before text that a spreadsheet would run as a formula.")]
@@ -39,7 +38,7 @@ def write_scores(
     if replace and into is None:
         raise PilzwaldError("--replace goes with --into, which names the table.")
     check_output(output, model, data)
-    loaded = pilzwald.load(model)
+    loaded = load(model)
     if into is not None:
         with passes_shown() as progress:
             count = loaded.predict_into(data, into, replace=replace, progress=progress, **options)
@@ -71,7 +70,7 @@ def rules(
     from pilzwald.explain.rules import rules_text, with_bases
 
     check_output(output, model)
-    loaded = pilzwald.load(model)
+    loaded = load(model)
     if output:
         write_table(with_bases(loaded.forest, loaded.rules(top)), output, for_people=True)
     else:

@@ -12,10 +12,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import pilzwald
 from pilzwald.cli.options import Data
 from pilzwald.cli.output import check_output, say
-from pilzwald.cli.reading import FLAGS, passes_shown, reads_rows
+from pilzwald.cli.reading import FLAGS, load, passes_shown, reads_rows
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Kind
 from pilzwald.settings import METHOD_DEFAULTS, Settings, read_settings
@@ -47,7 +46,7 @@ def train(
     ] = None,
     weight: Annotated[str | None, Option(help="A column of row weights.")] = None,
     validation: Annotated[
-        str | None, Option(help="Rows to judge on and not learn from: a file, or a table or SELECT of the database.")
+        str | None, Option(help="Rows to evaluate on and not learn from: a file, or a table or SELECT of the database.")
     ] = None,
     drop: Annotated[
         list[str] | None, Option(help="Columns not to learn from, such as a or a,b. May be repeated.")
@@ -65,6 +64,8 @@ def train(
     """Train a model on a table, and save it."""
     if "://" in data:  # Drivers use the system's allocator. With its own beside that, Arrow holds 100 MB more.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    from pilzwald.api.train import train as train_model
+
     check_output(output, data, settings, validation)
     if (id and no_id) or (time and no_time):
         raise PilzwaldError("Give either --id or --no-id, and either --time or --no-time.")
@@ -76,7 +77,7 @@ def train(
     Settings.of(chosen)  # So that no key of the file can pass for another argument.
     with passes_shown() as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out|Likely leak|Against the data")  # The summary says it.
-        model = pilzwald.train(
+        model = train_model(
             data,
             target,
             id=False if no_id else id or None,
@@ -103,7 +104,7 @@ def train(
 
 def _cutoff_in(path: Path) -> str | None:
     with contextlib.suppress(PilzwaldError):
-        if path.is_file() and (cutoff := pilzwald.load(path).cutoff):
+        if path.is_file() and (cutoff := load(path).cutoff):
             return cutoff.chosen_by
     return None
 
