@@ -43,8 +43,9 @@ class Sql(Protocol):
 class ResultSql(NamedTuple):
     """On the aliases `s0`, `s1`... of each output's points."""
 
-    steps: list[tuple[str, str, dict[str, str]]]  # A name, a purpose, and aliases that later ones may read.
+    steps: list[tuple[str, str, dict[str, str], list[str]]]  # A name, a purpose, new aliases, and those it reads.
     columns: list[str]  # As in `result_names`.
+    reads: list[str]  # The aliases that `columns` read.
 
 
 class Scores(Protocol):

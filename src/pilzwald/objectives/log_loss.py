@@ -112,17 +112,19 @@ class LogLoss(Objective, frozen=True, tag="log_loss"):
         if self.n_outputs == 1:
             score = f"{sql.greatest}(-{MOST_SCORE},{sql.least}({MOST_SCORE},s0*{factor}))"
             label = f"CASE WHEN s0{'>' if self.positive else '<'}0 THEN {last} ELSE {first[0]} END"
-            return ResultSql([], [label, *[f"1/(1+exp({score}))", f"1/(1+exp(-{score}))"][:: self._sign]])
+            return ResultSql([], [label, *[f"1/(1+exp({score}))", f"1/(1+exp(-{score}))"][:: self._sign]], ["s0"])
         numbers = self.output_classes
         winner = "CASE " + " ".join(f"WHEN s{k}=m0 THEN {k}" for k in numbers[:-1]) + f" ELSE {numbers[-1]} END"
         shares = {f"e{k}": f"exp({sql.greatest}((s{k}-m0)*{factor},-{MOST_SCORE}))" for k in numbers}
+        points, about = [f"s{k}" for k in numbers], "the first class with those points, and each class's share"
         steps = [
-            ("pilz_top", "the highest points", {"m0": sql.greatest_of([f"s{k}" for k in numbers])}),
-            ("pilz_shares", "the first class with those points, and each class's share", {"o0": winner} | shares),
-            ("pilz_total", "the sum of the shares", {"m1": sql.sum_of(list(shares))}),
+            ("pilz_top", "the highest points", {"m0": sql.greatest_of(points)}, points),
+            ("pilz_shares", about, {"o0": winner} | shares, [*points, "m0"]),
+            ("pilz_total", "the sum of the shares", {"m1": sql.sum_of(list(shares))}, list(shares)),
         ]
         labels = " ".join(f"WHEN o0={k} THEN {label}" for k, label in enumerate(first))
-        return ResultSql(steps, [f"CASE {labels} ELSE {last} END", *(f"e{k}/m1" for k in numbers)])
+        columns = [f"CASE {labels} ELSE {last} END", *(f"e{k}/m1" for k in numbers)]
+        return ResultSql(steps, columns, ["o0", "m1", *shares])
 
     def margins(self, points: Array, number: int) -> Array:
         """[row] the points by which this class leads the best other one."""

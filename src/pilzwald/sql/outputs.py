@@ -40,9 +40,9 @@ def _fitted(name: str, suffix: str, dialect: Dialect | None) -> str:
 
 def result_layers(forest: Forest, dialect: Dialect) -> tuple[list[Layer], list[str]]:
     """Layers above the points, and expressions for the objective's results and any `flagged`."""
-    steps, results = forest.objective.results_sql(forest.scale, dialect)
+    steps, results, _ = forest.objective.results_sql(forest.scale, dialect)
     flagged = [f"CASE WHEN {flag_test(forest, forest.cutoff, dialect)} THEN 1 ELSE 0 END"] if forest.cutoff else []
-    return [Layer(*step) for step in steps], results + flagged
+    return [Layer(*step[:3]) for step in steps], results + flagged
 
 
 def flag_test(forest: Forest, cutoff: Cutoff, dialect: Dialect) -> str:

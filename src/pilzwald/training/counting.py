@@ -18,8 +18,8 @@ from pilzwald.model.terms import Statistics, Term, leaf_numbers
 from pilzwald.scoring.adding import Adder, LeafCounter
 from pilzwald.scoring.routing import BLOCK
 from pilzwald.sql.dialects import DUCKDB
-from pilzwald.sql.passes import PROBABILITY_BITS, Cells
 from pilzwald.sql.points import Sum
+from pilzwald.sql.training import PROBABILITY_BITS, Cells
 from pilzwald.threads import Threads, spans
 from pilzwald.training.passes import CLASS, WEIGHT, Passes
 

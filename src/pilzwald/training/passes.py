@@ -14,7 +14,7 @@ from pilzwald.model.features import Kind, Spelling
 from pilzwald.sources.engines.fetching import Field, fetched, restored_batches
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import arrow_table
-from pilzwald.sql.passes import BUCKETS, PRIME, Importance, Salt, TrainingRows
+from pilzwald.sql.training import BUCKETS, PRIME, Importance, Salt, TrainingRows
 from pilzwald.threads import spans
 from pilzwald.training.task import Task
 

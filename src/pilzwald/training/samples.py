@@ -19,7 +19,7 @@ from pilzwald.learners.supply import Counted, Samples
 from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Feature
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Term, Tree
-from pilzwald.sql.passes import Importance
+from pilzwald.sql.training import Importance
 from pilzwald.threads import Threads
 from pilzwald.training.budget import SAMPLE_SHARE, Budget
 from pilzwald.training.counting import count_rows
