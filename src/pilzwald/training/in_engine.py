@@ -20,7 +20,7 @@ from pilzwald.sources.engines.fetching import Field, can_be_read, fetched, find_
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.engines.staging import limited
 from pilzwald.sources.frames import arrow_table, labelled_rows, to_arrow
-from pilzwald.sql.passes import TrainingRows
+from pilzwald.sql.training import TrainingRows
 from pilzwald.threads import Threads
 from pilzwald.training.driver import fit, fit_in_memory
 from pilzwald.training.passes import Passes
