@@ -91,7 +91,7 @@ class PilzClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             options["random_state"] = self.random_state.randint(2**31)
         if groups is not None:
-            options["id"] = groups if _is_column(groups) else np.asarray(groups)
+            options["id"] = groups if _is_column(groups) else column_or_1d(groups)
         options.setdefault("positive", SECOND)
         self.model_ = train(table, y, sample_weight=sample_weight, validation=validation, **options)
         own_type = y.dtype if isinstance(getattr(y, "dtype", None), np.dtype) else None

@@ -102,3 +102,12 @@ def test_folds_part_the_entities():
     folds = np.array(make_folds(rows_of(rng.integers(3, size=3000), entities), 0))
     assert (folds.sum(axis=0) == 1).all()
     assert all(not set(entities[held]) & set(entities[~held]) for held in folds)
+
+
+def test_sums_of_amounts_are_no_counts():
+    rng = np.random.default_rng(0)
+    groups = np.indices((8, 8, 8, 2)).reshape(4, -1)
+    rows = pa.table({**dict(zip("abcy", groups, strict=True)), "revenue": rng.lognormal(8, 1, 1024).round()})
+    model = pilzwald.train(rows, "y", sample_weight="revenue")
+    assert "by groups" in model.summary()
+    assert model.forest.summary.quality.auc < 0.6

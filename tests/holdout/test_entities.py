@@ -155,3 +155,22 @@ def test_the_order_and_the_names_of_the_columns_do_not_change_the_scores():
     assert log_loss(rows["y"], pilzwald.train(rows, "y").predict_proba(rows)) == log_loss(
         rows["y"], pilzwald.train(other, "y").predict_proba(other)
     )
+
+
+def test_validation_rows_of_known_customers_do_not_decide_when_to_stop():
+    is_late = np.array([day.month > 8 for day in ROWS["when"].to_pylist()])
+    model = pilzwald.train(ROWS.filter(~is_late), "y", id="who", validation=ROWS.filter(is_late))
+    assert on_fresh_customers(model)[1] < 0.04
+    assert "100% of them of entities that it learnt from" in model.summary()
+
+
+def test_rows_that_are_close_in_time_and_share_their_label_stay_together():
+    rng, n_days = np.random.default_rng(0), 400
+    weather = np.repeat(rng.normal(size=(4, n_days)), 24, axis=1) + rng.normal(0, 0.3, (4, 24 * n_days))
+    hours = np.datetime64("2025-01-01T00:00:00") + np.arange(24 * n_days) * 3600
+    label = np.repeat(rng.random(n_days) < 0.4, 24)
+    model = pilzwald.train(
+        pa.table({"at": hours, **dict(zip("abcd", weather, strict=True)), "y": label}), "y", time="at"
+    )
+    assert "by stretches of at" in model.summary()
+    assert model.forest.summary.quality.auc < 0.62

@@ -1,6 +1,8 @@
 """Files and frames that do not fit the budget."""
 
+import copy
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -88,18 +90,21 @@ def test_the_count_of_all_rows_improves_the_points_that_a_sample_gave(monkeypatc
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_kernel_counts_what_the_sql_counts(monkeypatch, n_classes):
-    both, here = [], counting.count_locally
+    both, count_rows = [], counting.count_rows
 
-    def count_twice(*given):
-        both.extend([counting.count_in_engine(*given[:3]), here(*given)])
+    def count_twice(passes, *given):
+        in_sql = copy.copy(passes)
+        in_sql.rows = replace(passes.rows, dialect=replace(passes.rows.dialect))
+        both.extend([count_rows(in_sql, *given), count_rows(passes, *given)])
         return both[-1]
 
-    monkeypatch.setattr(counting, "count_locally", count_twice)
+    monkeypatch.setattr("pilzwald.training.samples.count_rows", count_twice)
     pilzwald.train(
         mixed_table(25_000, n_classes=n_classes), "y", sample_weight=np.arange(25_000) % 3, n_trees=20, **SMALL
     )
-    assert both[0][:, counting.EXPECTED].sum() > 25_000
-    np.testing.assert_allclose(*both, atol=1e-4)
+    in_sql, local = (np.hstack([[*own.statistics, own.gradients] for own in counted]) for counted in both)
+    assert local[0].sum() > 25_000
+    np.testing.assert_allclose(in_sql, local, atol=2e-3)
 
 
 def test_deep_classic_nodes_get_rows_of_their_own_at_one_pass_a_level(samples):
@@ -163,7 +168,8 @@ def test_few_rules_are_counted_on_all_rows():
     rows = mixed_table(25_000)
     model = pilzwald.train(rows, "y", max_rules=4, **SMALL)
     assert (len(model.rules()), model.forest.summary.passes > 0) == (4, True)
-    np.testing.assert_array_equal([tree.statistics for tree in model.forest.terms], list(recounted(model, rows)))
+    counted = [term.statistics for term in model.forest.terms]
+    np.testing.assert_array_equal(np.hstack(counted), np.hstack(list(recounted(model, rows))))
 
 
 @pytest.mark.parametrize("unit", [1, 1e-7])

@@ -70,7 +70,7 @@ def _holdout_lines(summary: Summary) -> list[str]:
         lines.append(f"Left out     {_counted(held.shared_rows, 'row')} that the validation rows hold too")
     if held and held.folds and summary.quality:
         how = f"by {_plain(held.by)}: {_plain(held.why)}" if held.by else "random rows: no entity is known to repeat"
-        lines.append(f"Held back    {how}{' (--id or --no-id overrules this)' * (held.why != NAMED_ID)}")
+        lines.append(f"Held back    {how}{' (--id or --no-id overrules this)' * (NAMED_ID not in held.why)}")
     if latest and latest.why != NAMED_TIME:
         lines.append(
             f"Time         {text_words(latest.column)}: {_plain(latest.why)} (--time or --no-time overrules this)"
@@ -87,6 +87,9 @@ def _quality_lines(summary: Summary) -> list[str]:
         title = "Validation" if not folds else "Holdout" if folds == 1 else f"Cross-validation, {folds} folds"
         by = f", by {_plain(held.by)}" if held and held.by else ""
         lines = [f"{title} ({summary.quality.rows:,} rows{by}): {_figures(summary.quality)}."]
+    if held and held.validation:
+        rows = f"{held.validation.rows:,} rows, {held.known_share:.0%} of them of entities that it learnt from"
+        lines.append(f"Validation ({rows}): {_figures(held.validation)}.")
     if latest:
         first, last = (
             value_words(Feature(latest.column, latest.kind), own) for own in (latest.first_latest, latest.last_earlier)

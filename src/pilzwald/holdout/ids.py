@@ -13,6 +13,8 @@ from pilzwald.holdout.probe import FEWEST_VALUES, Probe
 from pilzwald.holdout.rows import ALONE, MIX, Grouping, Rows, value_keys
 from pilzwald.model.features import FIRST_CATEGORY, Kind
 
+MOST_ROWS_EACH = 40  # With more, a value that only sways the label is taken for a category.
+
 
 def id_grouping(columns: Sequence[str], why: str) -> Grouping:
     def keys(rows: Rows) -> np.ndarray:
@@ -21,7 +23,7 @@ def id_grouping(columns: Sequence[str], why: str) -> Grouping:
         joined[np.logical_or.reduce([own == ALONE for own in each])] = ALONE
         return joined
 
-    return Grouping(" and ".join(columns), why, tuple(columns), keys)
+    return Grouping(" and ".join(columns), why, tuple(columns), keys, is_exact=True)
 
 
 def find_id(probe: Probe, space: Space, times: Sequence[str], insisted: Collection[str]) -> Grouping | None:
@@ -40,29 +42,30 @@ def find_id(probe: Probe, space: Space, times: Sequence[str], insisted: Collecti
 def _evidence(probe: Probe, space: Space, name: str, times: Sequence[str]) -> tuple[int, str] | None:
     """How strong it is, and in words. A feature needs more of it, since as the id it is no longer learnt from."""
     feature = probe.rows.features.get(name)
-    if not probe.is_whole(name) or (feature and names.is_category(name)):
+    if not probe.is_whole(name) or len((repeats := probe.repeats(name)).first) < 5:
         return None
-    repeats, root = probe.repeats(name), math.sqrt(probe.rows.n_table_rows)
-    # With more rows for each value than there are values, it is a category such as a shop.
-    enough = max(FEWEST_VALUES, min(root, len(probe.picked) / 4) / (4 if names.is_id(name) else 1))
-    if repeats.n_values < enough or len(repeats.first) < 5:
+    if names.is_entity_id(name):
+        return 4, "it is named like an id, and its values repeat"
+    # With more rows for each value than there are values, it is a category such as a shop, unless the label lasts.
+    n_rows, excess = probe.rows.n_table_rows, label_excess(probe.rows.data.labels, *repeats[:3])
+    is_fine = repeats.n_values >= max(FEWEST_VALUES, min(math.sqrt(n_rows), len(probe.picked) / 4))
+    may_be_id, label_lasts = is_fine and not (feature and names.is_category(name)), excess > 0.6
+    for time in times if may_be_id or label_lasts else ():
+        if probe.is_once_for_each(time, name):
+            return 3, f"its values repeat, once for each {time}"
+    if not may_be_id:
         return None
     if names.is_entity(name):
         return 4, "it is named like an id, and its values repeat"
-    for time in times:
-        by_chance = probe.share_equal(time, repeats.first, repeats.neighbour)
-        if by_chance * len(repeats.first) >= 10 and probe.share_equal(time, *repeats[:2]) <= by_chance / 10:
-            return 3, f"its values repeat, once for each {time}"
-    excess = label_excess(probe.rows.data.labels, *repeats[:3])
     if feature is None:
-        if excess or names.is_id(name) or space.likeness(name, repeats) > 0.15:
-            return 1, "its values repeat in rows that are alike"
-        return None
-    repeated = repeats.share > 0.7 or len(probe.picked) < probe.rows.n_table_rows / 4
-    if excess > 0.12 and repeated and not _is_amount(space, probe, name) and space.likeness(name, repeats) > 0.12:
+        is_like = excess or names.is_id(name) or space.likeness(name, repeats) > 0.15
+        return (1, "its values repeat in rows that are alike") if is_like else None
+    repeated = repeats.share > 0.7 or len(probe.picked) < n_rows / 4
+    is_telling = label_lasts or (excess > 0.12 and n_rows <= MOST_ROWS_EACH * repeats.n_values)
+    if is_telling and repeated and not _is_amount(space, probe, name) and space.likeness(name, repeats) > 0.12:
         return 2, "its values repeat in rows that are alike"
     counts = np.array(feature.counts[FIRST_CATEGORY:], float)
-    if feature.kind is Kind.TEXT and repeats.n_values >= 50 and counts @ counts <= 4 * counts.sum():
+    if feature.kind is Kind.TEXT and (counts == 1).sum() >= 0.3 * counts.sum() and counts @ counts <= 4 * counts.sum():
         return 0, "each of its values has just a few rows"
     return None
 
@@ -78,16 +81,17 @@ def _is_amount(space: Space, probe: Probe, name: str) -> bool:
 
 
 def counts_rows(probe: Probe, name: str) -> bool:
-    """Whole numbers that are all different, though they lie so close that chance would have repeated some."""
+    """Whole numbers that rise steadily from row to row, or that all differ where chance would have repeated some."""
     feature = probe.rows.features[name]
-    if feature.kind is not Kind.NUMBER or max(feature.counts[1:]) > 3 * sum(feature.counts) / feature.n_codes:
+    if feature.kind is not Kind.NUMBER or max(feature.counts[1:]) > 4 * sum(feature.counts) / feature.n_codes:
         return False
-    if probe.repeats(name).n_values < 0.95 * len(probe.picked):
-        return False
-    if not probe.is_whole(name):
+    if probe.repeats(name).n_values < 0.5 * len(probe.picked) or not probe.is_whole(name) or names.is_rank(name):
         return False
     values = read_numbers(probe.rows.column(name))
-    values = np.sort(values[~np.isnan(values)])
-    steps = np.diff(values)
+    values = values[~np.isnan(values)]
+    rises = np.diff(values)[np.diff(values) > 0]
+    if len(rises) >= 0.8 * len(values) and np.quantile(rises, 0.99) <= 10 * np.median(rises):
+        return True
+    steps = np.diff(np.sort(values))
     by_chance = len(values) / max(1, np.median(steps)) / 2
     return bool(by_chance >= 25 and np.count_nonzero(steps == 0) <= by_chance / 50)

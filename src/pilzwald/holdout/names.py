@@ -11,7 +11,20 @@ _ENTITY = {
 }
 _CATEGORY = {
     *("shop", "store", "merchant", "vendor", "supplier", "seller", "branch", "outlet", "dealer", "agent", "carrier"),
-    *("product", "item", "sku", "article", "brand", "model", "category", "campaign", "school", "hospital", "site"),
+    *(
+        "stock",
+        "product",
+        "item",
+        "sku",
+        "article",
+        "brand",
+        "model",
+        "category",
+        "campaign",
+        "school",
+        "hospital",
+        "site",
+    ),
     *("zip", "zipcode", "postcode", "postal", "city", "county", "district", "region", "country", "airport", "station"),
 }
 _SNAPSHOT = {"asof", "snapshot", "snap", "cutoff", "observation", "obs", "reporting"}
@@ -35,7 +48,9 @@ _EVENT = {"at", "of", "end", "event", "transaction", "order", "report", "referen
 
 @lru_cache(1024)
 def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower().replace("as_of", "asof"))
+    return re.findall(
+        r"[a-z]+", re.sub(r"\bas.of", "asof", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower().replace("_", " "))
+    )
 
 
 def is_id(name: str) -> bool:
@@ -44,8 +59,20 @@ def is_id(name: str) -> bool:
 
 def is_entity(name: str) -> bool:
     """As in `customer_id`, `userid`, `Patient` or `id`."""
+    return is_entity_id(name) or _words(name) in [[word] for word in _ENTITY]
+
+
+def is_entity_id(name: str) -> bool:
     joined = "".join(_words(name)[-2:])
-    return joined == "id" or joined in _ENTITY or any(joined.removesuffix(end) in _ENTITY for end in _ID)
+    return joined == "id" or any(joined.endswith(end) and joined[: -len(end)] in _ENTITY for end in _ID - {"code"})
+
+
+def is_rank(name: str) -> bool:
+    return bool({"rank", "ranking", "position", "place", "score", "percentile"}.intersection(_words(name)))
+
+
+def is_count(name: str) -> bool:
+    return bool({"n", "count", "counts", "cnt", "freq", "frequency", "rows", "cases"}.intersection(_words(name)))
 
 
 def is_category(name: str) -> bool:
@@ -55,11 +82,11 @@ def is_category(name: str) -> bool:
 
 
 def is_snapshot(name: str) -> bool:
-    words = _words(name)
-    return bool(_SNAPSHOT.intersection([*words, "".join(words[:2])]))
+    """As in `as_of`, `snapshot_date` or `reporting_month`."""
+    return is_time(name) and bool(_SNAPSHOT.intersection(_words(name)))
 
 
 def is_time(name: str) -> bool:
-    """As in `month` or `order_date`, but not `birth_date` or `months_active`."""
+    """As in `month` or `order_date`, but not `birth_date`, `months_active` or `n_obs`."""
     words = set(_words(name))
-    return is_snapshot(name) or (bool(words & _CALENDAR) and words <= _CALENDAR | _EVENT)
+    return bool(words & (_CALENDAR | {"asof", "snapshot"})) and words <= _CALENDAR | _EVENT | _SNAPSHOT

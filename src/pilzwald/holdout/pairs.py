@@ -39,9 +39,13 @@ def find_repeats(values: Array, rows: Array) -> Repeats:
         return Repeats(order, order, order, 0, 0.0)
     bounds = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
     sizes = np.diff(bounds)
-    chosen = (sizes > 1) & (sizes <= max(4 * math.sqrt(len(rows)), 10))
+    chosen = (sizes > 1) & (sizes <= max(4 * math.sqrt(len(rows)), 5 * np.median(sizes)))
     # The quick sort leaves equal values in any order, so the first and the last of their rows are taken.
     first, second = (rows[pick.reduceat(order, bounds[:-1])[chosen]] for pick in (np.minimum, np.maximum))
+    if 0 < len(first) < MOST_PAIRS and sizes[chosen].min() >= 8:  # Few values give several pairs each.
+        rounds = np.arange(0, min(sizes[chosen].min() - 1, 2 * MOST_PAIRS // len(first) + 1), 2)[:, None]
+        order = order[np.lexsort((order, ordered))]
+        first, second = (rows[order[(bounds[:-1][chosen] + rounds + step).ravel()]] for step in (0, 1))
     return Repeats(first, second, np.roll(second, -1), len(sizes), float(sizes[chosen].sum() / len(rows)))
 
 

@@ -71,6 +71,19 @@ class Probe:
         kind = self.kind(name)
         return kind is not None and not kind.temporal and not (np.nan_to_num(self.values(name), posinf=0.5) % 1).any()
 
+    def is_once_for_each(self, time: str, name: str) -> bool:
+        """Whether rows of one value hardly ever have the same time, though by chance many would."""
+        own, times = self.values(name), self.values(time)
+        known = (own == own) & (times == times)
+        own, times = (np.unique(values[known], return_inverse=True)[1] for values in (own, times))
+
+        def n_pairs(numbers: Array) -> float:
+            sizes = np.unique(numbers, return_counts=True)[1].astype(float)
+            return float(sizes @ (sizes - 1) / 2)
+
+        by_chance = n_pairs(own) * n_pairs(times) / max(1, len(own) * (len(own) - 1) / 2)
+        return by_chance >= 10 and n_pairs(own * len(own) + times) <= by_chance / 10
+
     def share_equal(self, name: str, first: Array, second: Array) -> float:
         """Of some pairs of picked rows."""
         values = self.values(name)

@@ -65,6 +65,7 @@ class Grouping(NamedTuple):
     why: str
     columns: tuple[str, ...]
     keys: Callable[[Rows], Array]  # uint64 [row]
+    is_exact: bool = False  # A key is one entity, not a set of them.
 
 
 def entity_numbers(keys: Array) -> Array:
@@ -87,6 +88,8 @@ def value_keys(column: Column) -> Array:
     values = plain(column.values)
     if isinstance(values, pa.ExtensionArray):
         values = values.storage
+    if pa.types.is_nested(values.type):
+        raise column.fault(0, "an id of text or a number")
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
     encoded = values.dictionary_encode(null_encoding="encode")

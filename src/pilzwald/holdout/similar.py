@@ -16,6 +16,7 @@ from pilzwald.holdout.pairs import Space, label_excess
 from pilzwald.holdout.probe import Probe
 from pilzwald.holdout.rows import MIX, Grouping, Rows, code_keys
 
+FEWEST_ROWS = 400
 KEY_ROWS = 12_000
 SEARCHED_ROWS = 150_000
 REGION_COLUMNS = 8
@@ -28,7 +29,7 @@ def find_constant_columns(space: Space) -> Grouping | None:
         if chosen := _grow_key(space, by_chance, start):
             columns = tuple(space.names[place] for place in sorted(chosen))
             by = f"{', '.join(columns[:-1])} and {columns[-1]}"
-            return Grouping(by, "their values repeat together, as if for one id", columns, _keys_of(columns))
+            return Grouping(by, "their values repeat together, as if for one id", columns, _keys_of(columns), True)
     return None
 
 
@@ -43,7 +44,7 @@ def _grow_key(space: Space, by_chance: Array, start: int) -> list[int]:
     taken = rng.random(len(space.shares[start])) * data.n_rows < KEY_ROWS
     rows = rng.permutation(np.flatnonzero(taken.take(data.codes[space.features[start]])))[: 3 * KEY_ROWS]
     chosen, keys = [start], code_keys([data.codes[space.features[start]].take(rows)], len(rows))
-    while len(chosen) < 8:
+    while len(chosen) < 12:
         first, second, n_keys, n_single = pair_up(keys, rows)
         if len(first) < 50 or n_single > 0.3 * n_keys:
             return []
@@ -64,8 +65,21 @@ def _grow_key(space: Space, by_chance: Array, start: int) -> list[int]:
 
 
 def find_regions(probe: Probe, space: Space) -> Grouping | None:
-    if (pairs := _equal_amounts(probe, space) or _close_neighbours(space)) is None:
+    pairs = _equal_amounts(probe, space) or _close_neighbours(space)
+    return _regions(probe.rows, space, pairs) if pairs else None
+
+
+def suspect_regions(rows: Rows, space: Space) -> Grouping | None:
+    """If a row's label is that of its nearest neighbour, but hardly that of the next few. A model must confirm it."""
+    if not space.names or space.data.n_rows < FEWEST_ROWS:
         return None
+    own, nearest, farther, _ = _neighbours(space, 200)
+    anyone = np.random.default_rng(0).integers(space.data.n_rows, size=farther.size).reshape(farther.shape)
+    near, far = (label_excess(space.data.labels, own, others, anyone) for others in (nearest, farther))
+    return _regions(rows, space, (own[0], nearest[0])) if near > 0.35 and far < 0.4 * near else None
+
+
+def _regions(rows: Rows, space: Space, pairs: tuple[Array, Array]) -> Grouping:
     # Regions are laid out along the columns in which the rows of one entity differ least.
     weights = (space.distances(*pairs) + 0.05) ** -3 / space.usual
     chosen = np.argsort(-weights * space.usual, kind="stable")[:REGION_COLUMNS].tolist()
@@ -73,9 +87,7 @@ def find_regions(probe: Probe, space: Space) -> Grouping | None:
     n_rows = space.data.n_rows
     centres = np.random.default_rng(0).choice(n_rows, int(np.clip(math.sqrt(n_rows) / 3, 25, 256)), replace=False)
     own_positions = [positions[starts[place] : starts[place + 1]] for place in chosen]
-    of_centres = np.array(
-        [own[probe.rows.codes[name][centres]] for own, name in zip(own_positions, columns, strict=True)]
-    )
+    of_centres = np.array([own[rows.codes[name][centres]] for own, name in zip(own_positions, columns, strict=True)])
 
     def keys(rows: Rows) -> Array:
         found = np.empty(rows.data.n_rows, np.uint64)
@@ -109,24 +121,27 @@ def _close_neighbours(space: Space) -> tuple[Array, Array] | None:
     Among rows that are spread evenly, closeness falls by the same amount each time that the number of neighbours
     doubles. Among entities, it falls faster at first.
     """
-    data = space.data
-    if sum(len(own) > 40 for own in space.shares) < 3 or data.n_rows < 400:
+    if sum(len(own) > 40 for own in space.shares) < 3 or space.data.n_rows < FEWEST_ROWS:
         return None
-    n_rows = min(data.n_rows, SEARCHED_ROWS)
-    many, shares = max(20, int(math.sqrt(n_rows) / 2)), np.concatenate(space.shares)
     for count, least in ((12, 1.1), (40, 1.25), (160, 1.4)):  # A few rows clear most tables.
-        rows, slopes, nearest, farther = np.random.default_rng(count).choice(n_rows, count, replace=False), [], [], []
-        for row in rows.tolist():
-            scores = -closeness(data.codes, space.features, *space.positions, shares, row, n_rows)
-            near = np.argpartition(scores, 8 * many)[: 8 * many + 1]
-            near = near[scores[near].argsort(kind="stable")]
-            slopes.append(np.diff(scores[near[[0, many, -1]]]) / np.log([many, 8]))
-            nearest.append(near[0])
-            farther.append(near[many])
-        inner, outer = np.median(slopes, axis=0)
+        own, nearest, farther, (inner, outer) = _neighbours(space, count)
         if inner <= least * outer or not outer:
             return None
-    return (rows, np.array(nearest)) if label_excess(data.labels, rows, np.array(nearest), np.array(farther)) else None
+    return (own[0], nearest[0]) if label_excess(space.data.labels, own[0], nearest[0], farther[0]) else None
+
+
+def _neighbours(space: Space, count: int) -> tuple[Array, Array, Array, Array]:
+    """Thrice [repeat, row]: some rows, their nearest neighbours, and farther ones. Then how fast closeness falls."""
+    n_rows, shares = min(space.data.n_rows, SEARCHED_ROWS), np.concatenate(space.shares)
+    many, slopes, found = max(20, int(math.sqrt(n_rows) / 2)), [], []
+    for row in np.random.default_rng(count).choice(n_rows, count, replace=False).tolist():
+        scores = -closeness(space.data.codes, space.features, *space.positions, shares, row, n_rows)
+        near = np.argpartition(scores, 8 * many)[: 8 * many + 1]
+        near = near[scores[near].argsort(kind="stable")]
+        slopes.append(np.diff(scores[near[[0, many, -1]]]) / np.log([many, 8]))
+        found.append([[row] * 8, [near[0]] * 8, near[many : many + 8]])
+    own, nearest, farther = np.array(found).transpose(1, 2, 0)
+    return own, nearest, farther, np.median(slopes, axis=0)
 
 
 @kernel

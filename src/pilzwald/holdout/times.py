@@ -13,14 +13,16 @@ from pilzwald.data.kinds import infer_kind
 from pilzwald.data.values import read_ordered
 from pilzwald.errors import PilzwaldError
 from pilzwald.holdout import names
-from pilzwald.holdout.pairs import find_repeats
+from pilzwald.holdout.pairs import find_repeats, label_excess
 from pilzwald.holdout.probe import Probe
-from pilzwald.holdout.rows import ALONE, Rows
+from pilzwald.holdout.rows import ALONE, Grouping, Rows
 from pilzwald.model.features import Kind
 from pilzwald.model.forest import NAMED_TIME
 
 LATEST_SHARE = 0.2
 GAP_SHARE = 0.1  # Of the rows. A label looks ahead, so those just before the latest dates already tell of them.
+SPELLS = 40
+NEVER = 10**11  # Seconds since 1970: the year 5138.
 _DAYS = {"hour": 1 / 24, "h": 1 / 24, "day": 1, "d": 1, "week": 7, "w": 7, "month": 30, "year": 365}
 
 
@@ -42,7 +44,9 @@ def named_time(rows: Rows, name: str, kind: Kind | None) -> Time:
     column = rows.column(name)
     kind = kind or infer_kind(column._replace(table=replace(column.table, typed=False)))
     if kind is None or kind.categorical:
-        raise PilzwaldError(f'The time "{name}" should hold dates, times or numbers, but holds {kind or "neither"}.')
+        raise PilzwaldError(
+            f'The time "{name}" should hold dates, times or numbers, but holds {kind or column.values.type}.'
+        )
     return Time(name, kind, NAMED_TIME)
 
 
@@ -60,16 +64,24 @@ def candidates(probe: Probe) -> list[str]:
 
 def find_time(probe: Probe, options: list[str], keys: Array | None, has_id: bool, rows_repeat: bool) -> Time | None:
     """`keys` are those of true entities. If `rows_repeat`, there are entities, though they may have no keys."""
-    if keys is not None:
-        own = keys[probe.picked]
-        pairs = find_repeats(np.where(own == ALONE, np.nan, entity_ranks(own)), probe.picked)[:2]
-        for name in options if len(pairs[0]) else ():
-            if probe.share_equal(name, *pairs) <= (0.25 if _kind(probe, name).temporal else 0.002):
-                is_sure = has_id or _kind(probe, name).temporal
-                return Time(name, _kind(probe, name), "the rows of one entity differ in it", not is_sure)
+    own = np.zeros(len(probe.picked), np.uint64) if keys is None else keys[probe.picked]
+    first, second, *_ = find_repeats(np.where(own == ALONE, np.nan, entity_ranks(own)), probe.picked)
     for name in options:
-        kind, is_coarse = _kind(probe, name), _n_values(probe, name) ** 2 <= len(probe.picked)
-        if names.is_snapshot(name) or (kind.temporal and rows_repeat and is_coarse and names.is_time(name)):
+        kind, values = _kind(probe, name), probe.values(name)
+        is_coarse, is_named = 10 * _n_values(probe, name) <= len(values), names.is_time(name)
+        if names.is_snapshot(name):
+            return Time(name, kind, "it is named like the date of a snapshot")
+        if len(first) and (is_named or is_coarse):
+            equal, by_chance = (probe.share_equal(name, first, rows) for rows in (second, np.roll(second, 1)))
+            if equal <= (0.25 if is_named and kind.temporal else by_chance / 10) and (
+                is_named or by_chance * len(first) >= 3
+            ):
+                # A month or a week of the year comes again, and may be learnt from.
+                is_sure = kind.temporal or (has_id and (np.nanmax(values) > 53 or "period" in name.lower()))
+                return Time(
+                    name, kind, "the rows of one entity differ in it", not is_sure and name in probe.rows.features
+                )
+        if kind.temporal and rows_repeat and is_coarse and is_named:
             return Time(name, kind, "it is named like the date of a snapshot")
     for name in options:
         values, kind = probe.values(name)[probe.picked.argsort()], _kind(probe, name)
@@ -79,6 +91,27 @@ def find_time(probe: Probe, options: list[str], keys: Array | None, has_id: bool
             if (np.diff(values) >= 0).all():
                 return Time(name, kind, "the rows are in its order", name in probe.rows.features)
     return None
+
+
+def find_spells(rows: Rows, time: Time) -> Grouping | None:
+    """Stretches of time, if rows that follow each other closely have the same label far more often than others."""
+    times, labels = _times(rows, time), rows.data.labels
+    known = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(times)))
+    order = known[times[known].argsort(kind="stable")]
+    edges, lag = np.unique(times[order[len(order) // SPELLS :: max(1, len(order) // SPELLS)]]), len(order) // 10
+    if len(edges) < SPELLS / 4 or label_excess(labels, order[:-lag], order[1 : 1 - lag], order[lag:]) < 0.15:
+        return None
+
+    def keys(own: Rows) -> Array:
+        return edges.searchsorted(_times(own, time), "right").astype(np.uint64) + np.uint64(1)
+
+    return Grouping(f"stretches of {time.name}", "rows that are close in time have the same label", (time.name,), keys)
+
+
+def _times(rows: Rows, time: Time) -> Array:
+    """NaN also for dates such as 9999-12-31, which stand for none."""
+    times = read_ordered(rows.column(time.name), time.kind)
+    return np.where((times < NEVER) | (not time.kind.temporal), times, np.nan)
 
 
 def entity_ranks(keys: Array) -> Array:
@@ -109,7 +142,7 @@ def read_gap(gap: Any, time: Time) -> float | None:
 
 def split_by_time(rows: Rows, time: Time, gap: float | None) -> Split:
     """The latest dates are whole dates, with about a fifth of the rows. Rows without a time are on neither side."""
-    times, labels = read_ordered(rows.column(time.name), time.kind), rows.data.labels
+    times, labels = _times(rows, time), rows.data.labels
     known = np.flatnonzero(np.isfinite(times))
     if not len(known):
         raise PilzwaldError(f'The time "{time.name}" is missing in every row.')

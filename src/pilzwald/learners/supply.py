@@ -35,6 +35,9 @@ class Supply:
     folds: list[Array]
     validation: TrainingSet | None = None
 
+    def validate_on(self, rows: TrainingSet) -> None:
+        self.folds, self.validation = [], rows
+
     def typical_rows(self) -> TrainingSet:
         """Few enough to keep, and spread as the table's rows are."""
         return self.data.take(slice(None, None, -(-self.data.n_rows // 50_000)))

@@ -87,7 +87,7 @@ def from_json(text: bytes, origin: str) -> Forest:
     if forest.summary.fingerprint == forest.fingerprint:
         return forest
     # Someone has changed the points, and made the checksum fit. What was measured is of another model.
-    summary = dataclasses.replace(forest.summary, quality=None, backtest=None, cap=None, contradicted={})
+    summary = dataclasses.replace(forest.summary, quality=None, holdout=None, backtest=None, cap=None, contradicted={})
     return dataclasses.replace(forest, summary=summary, histograms=())
 
 

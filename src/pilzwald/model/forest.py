@@ -32,6 +32,8 @@ class Holdout:
     by: str = ""  # What was held back together. Empty for single rows.
     why: str = ""
     shared_rows: int = 0  # Validation rows that were taken out of training.
+    known_share: float = 0  # Of the validation rows, if their entities have training rows too.
+    validation: Quality | None = None  # On those rows, which then did not decide when to stop.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from pilzwald.data.table import Table
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.errors import PilzwaldError
 from pilzwald.holdout.folds import FEWEST_ROWS, make_folds
+from pilzwald.holdout.pairs import Space
 from pilzwald.holdout.rows import Rows
+from pilzwald.holdout.similar import suspect_regions
 from pilzwald.holdout.structure import Structure
 from pilzwald.holdout.times import read_gap, split_by_time
 from pilzwald.learners.fitted import Fitted, constant_model
@@ -21,7 +23,9 @@ from pilzwald.threads import Threads
 from pilzwald.training.encoding import encoded
 from pilzwald.training.result import Goal, finished
 from pilzwald.training.task import TargetSummary, Task, Usable
-from pilzwald.training.validation import validation_set, without_shared
+from pilzwald.training.validation import share_of_known_entities, validation_set, without_shared
+
+MANY_TREES = 120  # For each output.
 
 # A back end encodes the rows, or a first sample of them, for a goal. A supply comes only with samples.
 BackEnd = Callable[[Goal, Task], tuple[Structure, Task, Samples | None]]
@@ -41,19 +45,47 @@ def fit(back_end: BackEnd, targets: TargetSummary, task: Task) -> Forest:
     task.check(found.rows.data)
     validation, shared = validation_set(task, found)
     found = without_shared(found, shared)
-    data, latest = found.rows.data, _backtest(found, task)
-    goal = goal.without_shared(data) if len(shared) else goal
-    supply = samples or Supply(data, [] if validation else make_folds(data, task.settings.random_state))
-    supply.validation = validation
+    goal = goal.without_shared(found.rows.data) if len(shared) else goal
+    data, latest, seed = found.rows.data, _backtest(found, task), task.settings.random_state
+    # Validation rows of known entities would reward learning those by heart, so they must not decide when to stop.
+    known = share_of_known_entities(found, validation)
+    supply = samples or Supply(data, make_folds(data, seed))
+    if validation and not known:
+        supply.validate_on(validation.data)
     if isinstance(task.asked.id, tuple) and not (supply.folds or validation) and data.n_rows >= FEWEST_ROWS:
         raise PilzwaldError(f'The id "{" and ".join(task.asked.id)}" leaves no rows to hold back: each class has one.')
-    holdout = Holdout(len(supply.folds), *(found.grouping[:2] if found.grouping else ("", "")), len(shared))
-    data, alone = supply.typical_rows(), strong_columns(data)
+    grouping, data, alone = found.grouping, supply.typical_rows(), strong_columns(data)
+    unsure = found if not samples and not supply.validation and found.may_hide_entities else None
     del found  # Two samples would not fit.
     fitted = learn(supply, task)
+    if unsure and (again := _without_memorising(unsure, fitted, task)):
+        unsure, supply, fitted = again
+        grouping, latest = unsure.grouping, _backtest(unsure, task)
     if samples and fitted.terms:
         fitted = fitted.with_histograms(data.codes)
+    holdout = Holdout(len(supply.folds), *(grouping[:2] if grouping else ("", "")), len(shared), known)
+    if validation and known:
+        seen = data.objective.quality(fitted.scores(validation.data.codes), validation.data, data)
+        holdout = replace(holdout, validation=seen)
     return finished(task, goal, data, fitted, holdout, latest, samples.n_passes if samples else 0, alone)
+
+
+def _without_memorising(found: Structure, fitted: Fitted, task: Task) -> tuple[Structure, Supply, Fitted] | None:
+    """Boosting that goes on for long may be learning entities by heart. It is if held-back regions end that early."""
+    if task.settings.n_trees or len(fitted.terms) < MANY_TREES * len(fitted.intercepts) or not fitted.quality:
+        return None
+    rows = found.rows
+    if not (regions := suspect_regions(rows, Space.of(rows.data, set(found.may_hide_entities)))):
+        return None
+    found = found.regrouped(regions)
+    supply = Supply(found.rows.data, make_folds(found.rows.data, task.settings.random_state))
+    again = learn(supply, task)
+    is_early = again.quality and 3 * len(again.terms) < len(fitted.terms)
+    return (
+        (found, supply, again)
+        if is_early and again.quality and fitted.quality.log_loss < 0.9 * again.quality.log_loss
+        else None
+    )
 
 
 def learn(supply: Supply, task: Task) -> Fitted:

@@ -1,7 +1,7 @@
 """What the user should be told of a trained model: columns that leak, and directions that the data contradict."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,22 +28,21 @@ def find(forest: Forest, data: TrainingSet, alone: Mapping[str, Alone]) -> Findi
     monotone = forest.settings.get("monotone", {})
     if len(leaks) == len(alone) and not monotone:
         return Findings(leaks, {})
-    if len(leaks) < len(alone) and (name := _dominant(forest, data)) and name in alone:
-        leaks[name] = alone[name].share
+    leaks |= {name: alone[name].share for name in _dominant(forest, data, alone)}
     return Findings(leaks, _contradicted(forest, data, monotone) if monotone else {})
 
 
-def _dominant(forest: Forest, data: TrainingSet) -> str | None:
-    """The column that moves the score several times as far as any other does."""
-    if len(forest.features) < 3 or not forest.used_features:
-        return None
+def _dominant(forest: Forest, data: TrainingSet, strong: Collection[str]) -> list[str]:
+    """The `strong` columns, if they are few, and one moves the score several times as far as any other column."""
+    if len(forest.features) < 2 + len(strong) or not forest.used_features or not 0 < len(strong) <= 3:
+        return []
     codes = data.codes[list(forest.used_features), :: -(-data.n_rows // 4096)].copy()
     parts = [
         Adder.of_contributions(score, forest.used_features).totals(codes) for score in forest_contributions(forest)
     ]
-    sizes = np.append(np.sqrt(np.square(parts, dtype=float).mean(axis=(0, 2))), 0)
-    second, first = np.argsort(sizes, kind="stable")[-2:]
-    return forest.features[forest.used_features[first]].name if sizes[first] > DOMINANT * sizes[second] else None
+    sizes = np.sqrt(np.square(parts, dtype=float).mean(axis=(0, 2)))
+    is_strong = np.array([forest.features[number].name in strong for number in forest.used_features])
+    return list(strong) if sizes[is_strong].max(initial=0) > DOMINANT * sizes[~is_strong].max(initial=0) else []
 
 
 def _contradicted(forest: Forest, data: TrainingSet, monotone: Mapping[str, int]) -> dict[str, int]:

@@ -74,7 +74,7 @@ class Sampler(Samples):
         self._passes, self._targets, self._settings, self._budget = passes, targets, task.settings, budget
         data, self._grouping = found.rows.data, found.grouping
         self._no_rows = replace(data, features=features, entities=None).take(slice(0))
-        share = 0 if task.validation else held_share(data)
+        share = held_share(data)
         if found.keys is None:
             self._held_below = _held_draws(drawn, data.n_classes, share)
         else:
@@ -143,7 +143,7 @@ class Sampler(Samples):
             keys = self._grouping.keys(rows := Rows(self.data, drawn.table, drawn.rows))
             self.data, draws = with_entities(rows, keys).data, self._draws(drawn, keys)
         held = draws < self._held_below[drawn.labels]
-        self.folds, self.chances = [held] if held.any() else [], drawn.chances
+        self.folds, self.chances = [held] if held.any() and not self.validation else [], drawn.chances
 
     def _draws(self, drawn: Drawn, keys: Array) -> Array:
         """Alike for the rows of one key."""

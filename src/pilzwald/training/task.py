@@ -221,10 +221,12 @@ def _asked(request: Request, rows: Table | Relation) -> Asked:
     if request.id is True or not (isinstance(request.time, str | None) or request.time is False):
         raise PilzwaldError("id and time take the name of a column, or False to say that there is none.")
     ids = request.id if request.id is None or request.id is False else own(request.id, "id") or None
-    time = own(request.time, "time")[0] if isinstance(request.time, str) else request.time
+    time, *more = own(request.time, "time") if isinstance(request.time, str) else [request.time]
+    if more:
+        raise PilzwaldError(f'The time is one column, not "{request.time}".')
     if isinstance(ids, tuple) and time in ids:
         raise PilzwaldError(f'"{time}" cannot be both the id and the time.')
-    return Asked(ids, time, request.gap)
+    return Asked(ids, time, request.gap, request.weight if isinstance(request.weight, str) else "")
 
 
 def warn(message: str) -> None:

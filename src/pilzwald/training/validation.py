@@ -13,12 +13,12 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.data.values import read_ordered
 from pilzwald.errors import PilzwaldError
 from pilzwald.holdout.copies import shared_rows
-from pilzwald.holdout.rows import Rows
+from pilzwald.holdout.rows import ALONE, Rows
 from pilzwald.holdout.structure import Structure, with_entities
 from pilzwald.training.task import Task, usable_rows
 
 
-def validation_set(task: Task, found: Structure) -> tuple[TrainingSet | None, Array]:
+def validation_set(task: Task, found: Structure) -> tuple[Rows | None, Array]:
     """In the codes and class numbers of the training rows. Also which of those it holds too."""
     data = found.rows.data
     if task.validation is None:
@@ -42,7 +42,16 @@ def validation_set(task: Task, found: Structure) -> tuple[TrainingSet | None, Ar
     if shared.any() and (data.whole or not left.all() or left.sum() < data.n_rows / 10):
         count = f"{'At least ' * bool(data.whole)}{shared.sum():,} training rows are validation rows too"
         raise PilzwaldError(f"{count}, which would flatter the model. Take them out of one of the two.")
-    return rows.data, np.flatnonzero(shared)
+    return rows, np.flatnonzero(shared)
+
+
+def share_of_known_entities(found: Structure, validation: Rows | None) -> float:
+    """Of the validation rows, those whose entity has training rows too. 0 if they are too few to matter."""
+    if not (validation and found.grouping and found.grouping.is_exact) or validation.data.entities is None:
+        return 0
+    keys = found.grouping.keys(validation)
+    share = float(np.mean((keys != ALONE) & np.isin(keys, found.grouping.keys(found.rows))))
+    return round(share, 4) if share > 0.05 else 0
 
 
 def without_shared(found: Structure, shared: Array) -> Structure:
