@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import pilzwald
-from pilzwald import PilzwaldError, threads
+from pilzwald import PilzwaldError
 from pilzwald.threads import Threads
 from tests.tables import file_bytes, mixed_table, train_quickly
 
@@ -61,23 +61,9 @@ def test_only_the_allowed_cores_are_used():
         os.sched_setaffinity(0, allowed)
 
 
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"cpu.max": "250000 100000\n"}, 3),
-        ({"cpu.max": "max 100000\n"}, 64),
-        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
-        ({}, 64),
-    ],
-)
-def test_a_container_gets_threads_for_its_cpu_quota_and_not_for_the_machine(tmp_path, monkeypatch, files, cores):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(threads, "CGROUP", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert Threads().count == cores
+def test_the_limit_that_joblib_finds_for_a_container_holds(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # It counts as a CPU quota does.
+    assert Threads().count == 1
 
 
 @each_method

@@ -5,29 +5,20 @@ GIL instead, and run here. Work is always cut by the data's size, never by the n
 which therefore cannot change a result.
 """
 
-import contextlib
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CGROUP = Path("/sys/fs/cgroup")
-
 
 def allowed_cores() -> int:
-    """By affinity, and by the CPU quota of a container. joblib knows both, but takes a tenth of a second to import."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
-        with contextlib.suppress(OSError, ValueError):  # No such cgroup, or "max" for no quota.
-            quota, period = (int(word) for name in names for word in (CGROUP / name).read_text().split())
-            if quota > 0:
-                return min(cores, -(-quota // period))
-    return cores
+    """By affinity, and by the CPU quota of a container."""
+    import joblib
+
+    return joblib.cpu_count()
 
 
 def spans(total: int, size: int) -> list[tuple[int, int]]:

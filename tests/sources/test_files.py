@@ -9,7 +9,7 @@ from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.data.values import read_numbers
 from pilzwald.limits import MAX_COLUMNS, MAX_FIELD_BYTES
 from pilzwald.model.features import Spelling
-from pilzwald.sources.files.folders import open_files
+from pilzwald.sources.files.folders import Files
 from tests.forms import without_spelling
 from tests.tables import train_quickly
 
@@ -72,7 +72,7 @@ def file_of(tmp_path):
 
 
 def fields(path):
-    table = open_files(path, Spelling()).table()
+    table = Files(path, Spelling()).table()
     return {name: table.column(name).values.to_pylist() for name in table.names}
 
 
@@ -143,13 +143,13 @@ def test_codes_keep_their_zeros_and_a_late_fraction_stays_one(file_of):
     ("content", "number"), [("a,b\n1.234,x\n", 1.234), ("a;b\n1.234;0,5\n", 1234), ("a;b\n1.234;0.5\n", 1.234)]
 )
 def test_the_rest_of_the_file_settles_what_a_point_means(file_of, content, number):
-    assert read_numbers(open_files(file_of(content), Spelling()).table().column("a")).tolist() == [number]
+    assert read_numbers(Files(file_of(content), Spelling()).table().column("a")).tolist() == [number]
 
 
 @pytest.mark.parametrize("content", ["a;b\n1.234;x\n", 'a,b\n"1,234",x\n'])
 def test_a_mark_that_nothing_settles_is_refused(file_of, content):
     with pytest.raises(PilzwaldError, match=r"two ways.*--decimal"):
-        read_numbers(open_files(file_of(content), Spelling()).table().column("a"))
+        read_numbers(Files(file_of(content), Spelling()).table().column("a"))
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_too_many_columns_are_refused(file_of):
 
 def test_a_number_in_the_other_spelling_names_the_flag(file_of):
     with pytest.raises(PilzwaldError, match=r'"1,5" in row 2.*--decimal'):
-        read_numbers(open_files(file_of("a;b\n1.5;0.5\n1,5;0.5\n"), Spelling()).table().column("a"))
+        read_numbers(Files(file_of("a;b\n1.5;0.5\n1,5;0.5\n"), Spelling()).table().column("a"))
 
 
 def test_the_command_scores_standard_input_as_it_does_the_file(command, file_of, tmp_path):

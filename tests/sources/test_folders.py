@@ -13,8 +13,9 @@ from pilzwald import PilzwaldError
 from pilzwald.data.kinds import infer_kind
 from pilzwald.data.values import read_numbers, read_ordered
 from pilzwald.model.features import Kind, Spelling
-from pilzwald.sources import content, parquet, spool
-from pilzwald.sources.files.folders import open_files
+from pilzwald.sources import spool
+from pilzwald.sources.files import content, parquet
+from pilzwald.sources.files.folders import Files
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +42,7 @@ def folder_of(tmp_path):
 
 def read(path):
     """The columns, which must be the same batch by batch and whole."""
-    files = open_files(path, Spelling())
+    files = Files(path, Spelling())
     whole = {name: files.table().column(name).values.to_pylist() for name in files.names}
     for name in files.names:
         assert [value for rows in files.batches([name]) for value in rows.column(name).values.to_pylist()] == whole[
@@ -54,14 +55,14 @@ def test_a_folder_is_its_files_in_order_matched_by_name(folder_of):
     clutter = dict.fromkeys(["_SUCCESS", ".a.crc", "b.crc", "_temporary/c"], "x") | {"empty": ""}
     folder = folder_of({"b/2.parquet": {"y": ["c"], "x": [2.5]}, "a.parquet": {"x": [1], "y": [None]}, **clutter})
     assert read(folder) == read(folder / "**/*.parquet") == {"x": [1, 2.5], "y": [None, "c"]}
-    assert open_files(folder, Spelling()).n_rows == 2
+    assert Files(folder, Spelling()).n_rows == 2
 
 
 @pytest.mark.parametrize(("rows", "years"), [({"x": ["1"]}, [2025, 2026]), ("x\n1\n", ["2025", "2026"])])
 def test_hive_folders_give_columns(folder_of, rows, years):
     folder = folder_of({"year=2025/zip=01%2F2/a": rows, "year=2026/zip=__HIVE_DEFAULT_PARTITION__/a": rows})
     assert read(folder) == read(folder / "*/*/a") == {"x": ["1", "1"], "year": years, "zip": ["01/2", None]}
-    assert not open_files(folder, Spelling()).plain_parquet
+    assert not Files(folder, Spelling()).plain_parquet
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_hive_folders_give_columns(folder_of, rows, years):
     ],
 )
 def test_a_column_whose_type_differs_from_file_to_file_is_read_as_in_a_csv_file(folder_of, first, second, kind):
-    files = open_files(folder_of({"a": {"x": first}, "b": {"x": second}}), Spelling())
+    files = Files(folder_of({"a": {"x": first}, "b": {"x": second}}), Spelling())
     assert infer_kind(files.table().column("x")) == kind
 
 
@@ -100,7 +101,7 @@ def test_files_that_are_not_one_table_are_refused(folder_of, files, message):
 
 
 def test_any_range_of_parquet_files_is_read_by_several_threads(folder_of):
-    files = open_files(folder_of({"a": {"x": range(100)}, "b": {"x": range(100, 130)}}), Spelling())
+    files = Files(folder_of({"a": {"x": range(100)}, "b": {"x": range(100, 130)}}), Spelling())
     ranges = [(0, 130), (0, 0), (39, 41), (30, 39), (95, 105), (129, 130)] * 5
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda span: files.table().fetch(0, *span).to_pylist(), ranges)
@@ -114,7 +115,7 @@ def test_the_index_that_pandas_saves_is_no_column(tmp_path):
 
 
 def test_a_fault_is_told_by_its_file_and_its_row_there(folder_of):
-    files = open_files(folder_of({"a": "x\n" + "1\n" * 90, "b": "x\n" + "1\n" * 70 + "oops\n"}), Spelling())
+    files = Files(folder_of({"a": "x\n" + "1\n" * 90, "b": "x\n" + "1\n" * 70 + "oops\n"}), Spelling())
     with pytest.raises(PilzwaldError, match='/b holds "oops" in row 71'):
         [read_numbers(rows.column("x")) for rows in files.batches(["X"])]
     with pytest.raises(PilzwaldError, match='/b holds "oops" in row 71'):
@@ -123,7 +124,7 @@ def test_a_fault_is_told_by_its_file_and_its_row_there(folder_of):
 
 def test_a_later_batch_settles_a_date_and_one_that_contradicts_it_is_refused(folder_of):
     def days(text):
-        files = open_files(folder_of({"a": text}), Spelling())
+        files = Files(folder_of({"a": text}), Spelling())
         return np.concatenate([read_ordered(rows.column("d"), Kind.DATE) for rows in files.batches()]) / 86_400
 
     text = "d\n" + "02/01/1970\n" * 12 + "13/01/1970\n"
@@ -156,8 +157,17 @@ def test_a_spooled_column_takes_the_type_that_fits_all_batches():
     assert table.fetch(1, 59, 61).to_pylist() == ["0", "0.5"]
 
 
+def test_a_spilled_column_keeps_its_type_and_its_values():
+    times = [pa.timestamp("s", "Europe/Berlin"), pa.timestamp("ns"), pa.duration("s"), pa.time32("s"), pa.date32()]
+    columns = [pa.array([0, None, 7] * 20, type_) for type_ in [*times, pa.uint64(), pa.decimal128(20, 2)]]
+    columns += [pa.array([bytes(16)] * 60, pa.uuid()), pa.nulls(60), pa.array([[1], None, []] * 20)]
+    batch = pa.table(columns, names=["same"] * len(columns))
+    table = spool.spooled([batch] * 3, "the query", typed=True, spelling=Spelling())
+    assert [table.fetch(place, 60, 120) for place in range(len(columns))] == columns
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_while_spooling_names_the_remedy(monkeypatch):
-    monkeypatch.setattr(spool.tempfile, "TemporaryFile", lambda buffering: io.FileIO("/dev/full", "r+"))
+    monkeypatch.setattr(spool.tempfile, "TemporaryFile", lambda: io.BufferedRandom(io.FileIO("/dev/full", "r+")))
     with pytest.raises(PilzwaldError, match=r"No space left.*TMPDIR"):
         spool.spooled([pa.table({"x": range(100)})], "the query", typed=True, spelling=Spelling())

@@ -6,12 +6,12 @@ import pytest
 from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.data.values import read_numbers, read_ordered
 from pilzwald.model.features import Kind, Spelling
-from pilzwald.sources.files.folders import open_files
+from pilzwald.sources.files.folders import Files
 from tests.forms import workbook_of
 
 
 def column(path, name="x", **spelling):
-    return open_files(path, Spelling(**spelling)).table().column(name)
+    return Files(path, Spelling(**spelling)).table().column(name)
 
 
 def test_the_first_sheet_with_a_table_is_read_unless_one_is_named(tmp_path):
@@ -26,7 +26,7 @@ def test_the_first_sheet_with_a_table_is_read_unless_one_is_named(tmp_path):
 def test_a_table_is_found_away_from_the_corner_and_without_its_totals(tmp_path):
     rows = [[], ["Sales"], [None, "id", "x", "y"], *([None, "a", n, "b"] for n in range(3)), [None, "Total", 3], [""]]
     with pytest.warns(PilzwaldWarning, match="row of totals"):
-        table = open_files(workbook_of(tmp_path / "a.xlsx", Sales=rows), Spelling()).table()
+        table = Files(workbook_of(tmp_path / "a.xlsx", Sales=rows), Spelling()).table()
     assert (table.names, read_numbers(table.column("x")).tolist()) == (["id", "x", "y"], [0, 1, 2])
 
 

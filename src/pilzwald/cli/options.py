@@ -16,9 +16,3 @@ Into = Annotated[str | None, Option(metavar="TABLE", help="Write this table in t
 Replace = Annotated[bool, Option("--replace", help="Let --into replace a table that exists.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write to this file, not to standard output.")]
 Keep = Annotated[list[str] | None, Option(help="Columns to pass through, such as id or id,name. May be repeated.")]
-Decimal = Annotated[str | None, Option(help='"." or ",", where a number such as 1,234 could be read either way.')]
-DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, where a date such as 03/04/2026 has two readings.")]
-Century = Annotated[
-    int | None, Option(metavar="YEAR", help="The earliest year that two digits can mean, such as 1930.")
-]
-Encoding = Annotated[str | None, Option(help="The encoding of a text file that is not UTF-8, such as cp1250.")]

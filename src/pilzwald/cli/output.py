@@ -91,15 +91,10 @@ def write_batches(batches: Iterator["pa.Table"], output: Path | None, for_people
 
 
 def _write_parquet(batches: Iterable["pa.Table"], schema: "pa.Schema", stream: BinaryIO) -> None:
-    import pyarrow as pa
     import pyarrow.parquet
 
-    held, size = list[pa.Table](), 0
+    from pilzwald.sources.spool import gathered
+
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-        for batch in batches:
-            if size >= ROW_GROUP_BYTES:
-                writer.write_table(pa.concat_tables(held))
-                held, size = [], 0
-            held.append(batch)
-            size += batch.nbytes
-        writer.write_table(pa.concat_tables(held))
+        for group in gathered(batches, ROW_GROUP_BYTES):
+            writer.write_table(group)

@@ -6,9 +6,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pilzwald.cli.options import Century, DateOrder, Decimal, Encoding, Query, TableName, Where
+from typer import Option
+
+from pilzwald.cli.options import Query, TableName, Where
 from pilzwald.cli.output import say
 
 if TYPE_CHECKING:
@@ -18,10 +20,12 @@ FLAGS = {
     "table": TableName,
     "query": Query,
     "where": Where,
-    "decimal": Decimal,
-    "date_order": DateOrder,
-    "century": Century,
-    "encoding": Encoding,
+    "decimal": Annotated[str | None, Option(help='"." or ",", where a number such as 1,234 could be read either way.')],
+    "date_order": Annotated[str | None, Option(help="dmy, mdy or ymd, where a date such as 03/04/2026 is ambiguous.")],
+    "century": Annotated[
+        int | None, Option(metavar="YEAR", help="The earliest year that two digits can mean, such as 1930.")
+    ],
+    "encoding": Annotated[str | None, Option(help="The encoding of a text file that is not UTF-8, such as cp1250.")],
 }
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pilzwald.data.gaps import tidy
+from pilzwald.data.gaps import MISSING_WORDS, tidy
 from pilzwald.model.features import Decimal
 
 LEADING_ZERO = r"^0\d+$"
@@ -31,6 +31,8 @@ _CLOCK = r"(?i)^(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d)(?:[.,]\d+)?)?\W?
 
 def plain_numbers(text: pa.Array, decimal: Decimal) -> pa.Array | None:
     """None unless every value is missing or a number without group marks. Ten times as fast as `parse_numbers`."""
+    if len(text) and not _may_be_plain(text[0].as_py() or ""):
+        return None
     if len(text) > 256 and plain_numbers(text[:64], decimal) is None:  # A cast that fails still visits every row.
         return None
     if decimal == "," and pc.any(pc.match_substring(text, ".")).as_py():
@@ -44,6 +46,13 @@ def plain_numbers(text: pa.Array, decimal: Decimal) -> pa.Array | None:
     with suppress(pa.ArrowInvalid):
         return cast(tidy(text))
     return None
+
+
+def _may_be_plain(word: str) -> bool:
+    with suppress(ValueError):
+        float(word.replace(",", "."))
+        return True
+    return word.strip().lower() in MISSING_WORDS
 
 
 def parse_numbers(text: pa.Array, decimal: Decimal) -> pa.Array:

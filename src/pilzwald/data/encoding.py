@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,7 +19,7 @@ from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.parsing import settled
 from pilzwald.data.table import Column, Table, plain
 from pilzwald.data.values import is_number, is_text, read_categories, read_numbers, read_ordered, value_type
-from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
 
 _UTC = (None, "UTC", "Etc/UTC", "+00:00")
@@ -71,24 +70,20 @@ class Encoder:
         """Some forms of table cannot hold every text that training saw."""
         if is_number(value_type(column.values)) and self.padded and not np.isnan(read_numbers(column)).all():
             raise PilzwaldError(
-                f'Column "{column.name}" of {column.table.origin} holds numbers, but the model learnt text such as '
+                f"{column} holds numbers, but the model learnt text such as "
                 f'"{min(self.padded.values())}", whose zeros a number loses. Read the column as text, or train with '
                 f'--kind "{column.name}=code".'
             )
         if self.padded and (bare := [name for name in listed if name in self.padded and name not in self._codes]):
-            warnings.warn(
-                f'Column "{column.name}" of {column.table.origin} holds "{bare[0]}", which counts as a new category, '
+            column.warn(
+                f'holds "{bare[0]}", which counts as a new category, '
                 f'where the model learnt "{self.padded[bare[0]]}". If zeros were lost, as in a spreadsheet, put them '
-                f'back, or train with --kind "{column.name}=code".',
-                PilzwaldWarning,
-                stacklevel=2,
+                f'back, or train with --kind "{column.name}=code".'
             )
         if "" in self._codes and not column.typed and column.values.null_count:  # Only in a model of format 1.
-            warnings.warn(
-                f'Column "{column.name}" of {column.table.origin} has empty fields. They count as missing, though the '
-                "model also learnt the empty text. Parquet keeps the two apart.",
-                PilzwaldWarning,
-                stacklevel=2,
+            column.warn(
+                "has empty fields. They count as missing, though the "
+                "model also learnt the empty text. Parquet keeps the two apart."
             )
 
     @cached_property
@@ -134,11 +129,10 @@ def _check_zone(column: Column, feature: Feature) -> None:
             return
         found = f"the time zone {zone}" if zone else "time zones"
         found, remedy = f"{found}, and the model has none", "Take the zone off, or convert the times to UTC"
-    message = f'Column "{column.name}" of {column.table.origin} has {found}'
     if feature.spelling.century:
-        raise PilzwaldError(f"{message}. {remedy}.")
+        raise PilzwaldError(f"{column} has {found}. {remedy}.")
     # A model of format 1 records no century, and must score as it did.
-    warnings.warn(f"{message}, so its times are read in UTC. {remedy}.", PilzwaldWarning, stacklevel=2)
+    column.warn(f"has {found}, so its times are read in UTC. {remedy}.")
 
 
 def encode_table(encoders: Sequence[Encoder], table: Table) -> Array:

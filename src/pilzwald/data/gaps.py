@@ -27,7 +27,8 @@ _AS_ARRAY = {words: pa.array(words) for words in (GAP_WORDS, MISSING_WORDS)}
 def tidy(text: pa.Array, gaps: tuple[str, ...] = MISSING_WORDS) -> pa.Array:
     """Without spaces around it, and with null for the words for a gap."""
     trimmed = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _AS_ARRAY[gaps]), None, trimmed)
+    is_gap = pc.is_in(pc.ascii_lower(trimmed), _AS_ARRAY[gaps])
+    return pc.if_else(is_gap, None, trimmed) if is_gap.true_count else trimmed
 
 
 def may_be_gap(word: str) -> bool:

@@ -64,36 +64,35 @@ def category_spelling(column: Column, listed: Collection[str | None]) -> Spellin
     """Which words mean a missing value in a column of text that holds the `listed` values."""
     words = {word.strip(" ") for word in listed if word is not None}
     shown = words.intersection(RARE_GAPS)
-    if not column.typed and (doubtful := set(filter(may_be_gap, words))):
-        shown |= doubtful & gaps_among_numbers(column.table)
+    if not column.typed:
+        shown |= gaps_among_numbers(column.table, filter(may_be_gap, words))
     if not na_is_a_name(words | {""} if column.values.null_count else words):
         shown.add("NA")
     return Spelling(trim=True, gaps=(*USUAL_GAPS, *sorted(shown.difference(USUAL_GAPS))))
 
 
-def gaps_among_numbers(table: Table) -> set[str]:
-    """The words for a gap that the first rows have in their columns of numbers and dates."""
-    whole = table.whole or table
-    if not whole.gap_words:
-        head, found = next(whole.batches()), {""}
-        n_rows = min(head.n_rows, max(100, _HEAD_CELLS // len(head.names)))
-        for position in range(len(head.names)):
-            values = head.fetch(position, head.first_row, head.first_row + n_rows)
-            if is_text(values.type):
-                spelt = pc.utf8_trim_whitespace(values.unique().drop_null())
-                words = tidy(spelt)
-                if 0 < words.null_count < len(words) and _hold_values(words.drop_null()[:FEW]):
-                    found.update(spelt.filter(words.is_null()).to_pylist())
-        whole.gap_words.update(found)
-    return whole.gap_words
+def gaps_among_numbers(table: Table, words: Iterable[str] = ("NA", "Na", "nA", "na")) -> set[str]:
+    """Those of the words for a gap that the first rows have in a column of numbers or dates."""
+    known, asked = table.source.gap_words, set(words)
+    for word in asked.difference(known):
+        head = next(table.source.batches())
+        stop = head.first_row + min(head.n_rows, max(100, _HEAD_CELLS // len(head.names)))
+        known[word] = any(_has_gap(head.fetch(place, head.first_row, stop), word) for place in range(len(head.names)))
+    return set(filter(known.get, asked))
+
+
+def _has_gap(values: pa.Array, word: str) -> bool:
+    if not is_text(values.type) or not pc.match_substring(values, word).true_count:
+        return False
+    spelt = pc.utf8_trim_whitespace(values.unique())
+    others = tidy(spelt).drop_null()[:FEW]
+    if not len(others) or any(other.isalpha() and _is_word(other) for other in others.to_pylist()):
+        return False
+    return pc.equal(spelt, word).true_count and not (_as_numbers(others).false_count and date_like(others).false_count)
 
 
 def holds(words: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(words, pattern)).as_py())
-
-
-def _hold_values(words: pa.Array) -> bool:
-    return not _as_numbers(words).false_count or not date_like(words).false_count
 
 
 def _as_numbers(words: pa.Array) -> pa.Array:
@@ -143,11 +142,9 @@ def cast_if_numbers(column: Column) -> Column:
     if len(zeros) or (low == 0 and pc.any(pc.starts_with(trimmed, "00")).as_py()):
         return column
     if _SERIAL_DAYS[0] <= low <= high < _SERIAL_DAYS[1] and len(numbers.unique()) >= _MANY:
-        warnings.warn(
-            f'Column "{column.name}" of {column.table.origin} is read as numbers. If they are a spreadsheet\'s serial '
-            "numbers for dates, save them as dates, so that the model can score dates.",
-            PilzwaldWarning,
-            stacklevel=2,
+        column.warn(
+            "is read as numbers. If they are a spreadsheet's serial "
+            "numbers for dates, save them as dates, so that the model can score dates."
         )
     # Without a known mark, 1.234 is not settled yet.
     is_settled = column.table.spelling.decimal or not pc.any(pc.match_substring(text, ".")).as_py()

@@ -21,7 +21,7 @@ def find_header(rows: Rows) -> int | None:
     if not filled:
         return None
     # A title fills fewer fields than the rows do. The first always counts: pandas leaves the name of its index empty.
-    counts = [1 + sum(bool(field.strip()) for field in rows[place][1:]) for place in filled]
+    counts = [1 + sum(map(bool, map(str.strip, rows[place][1:]))) for place in filled]
     usual = sorted(counts)[len(counts) // 2]
     header = next(place for place, count in zip(filled, counts, strict=True) if 2 * count > usual)
     # Notes such as "Date;2026-01-31" may be nearly as wide, but they are no full row of names above numbers.

@@ -1,11 +1,9 @@
 """Categories are compared exactly, as SQL compares them. So the user is told of spellings that look like a slip."""
 
 import unicodedata
-import warnings
 from collections.abc import Collection, Iterable
 
 from pilzwald.data.table import Column
-from pilzwald.errors import PilzwaldWarning
 
 
 def warn_of_lookalikes(column: Column, values: Iterable[object], known: Collection[object] = ()) -> None:
@@ -18,12 +16,10 @@ def warn_of_lookalikes(column: Column, values: Iterable[object], known: Collecti
         if (other := spellings.setdefault(_outline(value), value)) != value:
             # Two forms of one letter look the same, unless they are spelt out.
             show = ascii if unicodedata.normalize("NFC", value) == unicodedata.normalize("NFC", other) else repr
-            warnings.warn(
-                f'Column "{column.name}" of {column.table.origin} holds {show(value)}, which differs from '
+            column.warn(
+                f"holds {show(value)}, which differs from "
                 f"{show(other)} only in letter case, spaces, a final dot or the form of a letter. They count as "
-                "different values; if they are one, spell them alike.",
-                PilzwaldWarning,
-                stacklevel=2,
+                "different values; if they are one, spell them alike."
             )
             return
 

@@ -1,7 +1,6 @@
 """A column of text as numbers or dates. Where a value has two readings, this settles which is meant."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ from pilzwald.data.amounts import parse_numbers, plain_numbers, units
 from pilzwald.data.dates import POSIX_CENTURY, century_around, likely_years, may_be_year_first, parse_times, short_years
 from pilzwald.data.gaps import tidy
 from pilzwald.data.table import Column, plain
-from pilzwald.errors import PilzwaldError, PilzwaldWarning
+from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Spelling
 
 
@@ -32,7 +31,7 @@ class _Reading(NamedTuple):
 
 def settled(column: Column) -> Spelling:
     """What the rows read so far have shown."""
-    return (column.table.whole or column.table).settled.get(column.name, Spelling())
+    return column.table.source.settled.get(column.name, Spelling())
 
 
 def text_to_numbers(column: Column) -> pa.Array:
@@ -76,11 +75,11 @@ _NUMBERS = _Reading("decimal", _numbers_or_flags, lambda _: (".", ","), "a numbe
 
 
 def _settle(column: Column, **found: Any) -> None:
-    (column.table.whole or column.table).settled[column.name] = replace(settled(column), **found)
+    column.table.source.settled[column.name] = replace(settled(column), **found)
 
 
 def _all_parts(column: Column) -> Iterator[Column]:
-    for batch in (column.table.whole or column.table).batches([column.name]):
+    for batch in column.table.source.batches([column.name]):
         yield from (part.column(column.name) for part in batch.parts())
 
 
@@ -90,7 +89,7 @@ def _parse(column: Column, reading: _Reading) -> pa.Array:
     try:
         values = _parse_part(column, reading)
     except AmbiguousError:
-        for part in _all_parts(column) if column.table.whole else ():
+        for part in _all_parts(column) if column.table.parent else ():
             with suppress(AmbiguousError):
                 _parse_part(part, reading)
             if getattr(settled(column), reading.field):
@@ -103,12 +102,8 @@ def _parse(column: Column, reading: _Reading) -> pa.Array:
         values = _parse_part(column, reading)
     way = getattr(settled(column), reading.field)
     if learnt and way and way != learnt and not getattr(column.table.spelling, reading.field):
-        warnings.warn(
-            f'Column "{column.name}" of {(column.table.whole or column.table).origin} is read as with '
-            f"--{reading.field.replace('_', '-')} {way}, which its values show. The training rows had {learnt}",
-            PilzwaldWarning,
-            stacklevel=2,
-        )
+        option = f"--{reading.field.replace('_', '-')} {way}"
+        column.warn(f"is read as with {option}, which its values show. The training rows had {learnt}")
     return values
 
 
@@ -141,8 +136,7 @@ def _parse_part(column: Column, reading: _Reading) -> pa.Array:
     for rival in (rival for rival in rivals if not rival.equals(best)):
         example = column.values[first_row(pc.not_equal(best, rival))].as_py()
         raise AmbiguousError(
-            f'Column "{column.name}" of {column.table.origin} holds "{example}", which can be read '
-            f"in two ways. Say which with {reading.flags}"
+            f'{column} holds "{example}", which can be read in two ways. Say which with {reading.flags}'
         )
     return best.take(encoded.indices)
 
@@ -179,10 +173,8 @@ def _find_century(column: Column) -> int | None:
         return None
     first, last = likely_years(set().union(*map(years_in, _all_parts(column))))
     if first < POSIX_CENTURY or last - first > 40:
-        warnings.warn(
-            f'Column "{column.name}" of {column.table.origin} has two-digit years, read as {first} to {last}. '
-            "If that is the wrong century, give the earliest year that they can mean, as in --century 1930.",
-            PilzwaldWarning,
-            stacklevel=2,
+        column.warn(
+            f"has two-digit years, read as {first} to {last}. "
+            "If that is the wrong century, give the earliest year that they can mean, as in --century 1930."
         )
     return century_around(first, last)

@@ -1,14 +1,15 @@
 """Rows from any source, as Arrow columns that are fetched when they are needed."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from pilzwald.errors import PilzwaldError, closest
+from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.limits import MAX_COLUMNS
 from pilzwald.model.features import Spelling
 from pilzwald.threads import spans
@@ -30,6 +31,12 @@ class Column(NamedTuple):
     def typed(self) -> bool:
         return self.table.typed and self.name not in self.table.mixed
 
+    def __str__(self) -> str:
+        return f'Column "{self.name}" of {self.table.origin}'
+
+    def warn(self, finding: str) -> None:
+        warnings.warn(f"{self} {finding}", PilzwaldWarning, stacklevel=3)
+
     def fault(self, row: int, expected: str) -> PilzwaldError:
         value = self.values[row].as_py()
         found = "nothing" if value is None else json.dumps(str(value)[:60], ensure_ascii=False)
@@ -39,53 +46,14 @@ class Column(NamedTuple):
         )
 
 
-class Whole(Protocol):
-    """All rows of a source. A part of them looks here for how 03/04/2026 is meant."""
+class Source:
+    """Named columns, in a table or in files. A part of the rows looks here for how 03/04/2026 is meant."""
 
-    @property
-    def origin(self) -> str: ...
-
-    @property
-    def settled(self) -> dict[str, Spelling]:
-        """For each column of text, the way of writing that some of its rows have shown."""
-
-    @property
-    def gap_words(self) -> set[str]:
-        """The words that stand for a gap among its numbers, once they have been looked for."""
-
-    def batches(self, names: Iterable[str] | None = None) -> Iterator["Table"]: ...
-
-
-@dataclass(frozen=True)
-class Table:
     origin: str  # What messages call it.
     names: list[str]
-    n_rows: int
-    fetch: Callable[[int, int, int], pa.Array]  # A column's position, a first row and a stop.
-    typed: bool = True  # False if text is all that the source can hold, as in a CSV file.
-    named: bool = True  # False if the names are made up, as for a NumPy array.
-    spelling: Spelling = field(default_factory=Spelling)
-    first_row: int = 0
-    whole: Whole | None = None  # What these rows are a part of.
-    files: tuple[tuple[str, int], ...] = ()  # The origin and the length of each, if the rows come from several.
-    points: bool = False  # True if decimal points are the format's rule, so that the rows have settled nothing.
-    mixed: frozenset[str] = frozenset()  # Columns that are text because the files give them several types.
-
-    def __post_init__(self) -> None:
-        check_width(len(self.names), self.origin)
 
     def batches(self, names: Iterable[str] | None = None) -> Iterator["Table"]:
-        yield self
-
-    def rows(self, start: int, stop: int) -> "Table":
-        return replace(self, n_rows=stop - start, first_row=self.first_row + start, whole=self.whole or self)
-
-    def parts(self) -> Iterator["Table"]:
-        return (self.rows(*part) for part in spans(self.n_rows, PART_ROWS))
-
-    def column(self, name: str, learnt: Spelling | None = None) -> Column:
-        values = self.fetch(self.position(name), self.first_row, self.first_row + self.n_rows)
-        return Column(name, values, self, learnt)
+        raise NotImplementedError
 
     def position(self, name: str) -> int:
         """Another letter case matches where only one column can be meant."""
@@ -100,6 +68,62 @@ class Table:
             raise PilzwaldError(f'{len(found)} columns of {self.origin} are named "{name}". Rename all but one.')
         return found[0]
 
+    def own_name(self, name: str) -> str:
+        return self.names[self.position(name)]
+
+    @cached_property
+    def settled(self) -> dict[str, Spelling]:
+        """For each column of text, the way of writing that some of its rows have shown."""
+        return {}
+
+    @cached_property
+    def gap_words(self) -> dict[str, bool]:
+        """For each word that has been looked for, whether it stands for a gap among the numbers."""
+        return {}
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name, []).append(position)
+        return positions
+
+
+@dataclass(frozen=True)
+class Table(Source):
+    origin: str
+    names: list[str]
+    n_rows: int
+    fetch: Callable[[int, int, int], pa.Array]  # A column's position, a first row and a stop.
+    typed: bool = True  # False if text is all that the source can hold, as in a CSV file.
+    named: bool = True  # False if the names are made up, as for a NumPy array.
+    spelling: Spelling = field(default_factory=Spelling)
+    first_row: int = 0
+    parent: Source | None = None  # What these rows are a part of.
+    files: tuple[tuple[str, int], ...] = ()  # The origin and the length of each, if the rows come from several.
+    points: bool = False  # True if decimal points are the format's rule, so that the rows have settled nothing.
+    mixed: frozenset[str] = frozenset()  # Columns that are text because the files give them several types.
+
+    def __post_init__(self) -> None:
+        check_width(len(self.names), self.origin)
+
+    @property
+    def source(self) -> Source:
+        return self.parent or self
+
+    def batches(self, names: Iterable[str] | None = None) -> Iterator["Table"]:
+        yield self
+
+    def rows(self, start: int, stop: int) -> "Table":
+        return replace(self, n_rows=stop - start, first_row=self.first_row + start, parent=self.source)
+
+    def parts(self) -> Iterator["Table"]:
+        return (self.rows(*part) for part in spans(self.n_rows, PART_ROWS))
+
+    def column(self, name: str, learnt: Spelling | None = None) -> Column:
+        values = self.fetch(self.position(name), self.first_row, self.first_row + self.n_rows)
+        return Column(name, values, self, learnt)
+
     def locate(self, row: int) -> tuple[str, int]:
         """Where the user finds a row: its origin, and its number there."""
         row += self.first_row
@@ -108,24 +132,6 @@ class Table:
                 return origin, row
             row -= n_rows
         return self.origin, row
-
-    def own_name(self, name: str) -> str:
-        return self.names[self.position(name)]
-
-    @cached_property
-    def settled(self) -> dict[str, Spelling]:
-        return {}
-
-    @cached_property
-    def gap_words(self) -> set[str]:
-        return set()
-
-    @cached_property
-    def _positions(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            positions.setdefault(name, []).append(position)
-        return positions
 
 
 def check_width(n_columns: int, origin: str) -> None:

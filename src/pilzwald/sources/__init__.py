@@ -45,8 +45,8 @@ def opened(
     elif table is not None or query is not None or where is not None:
         raise PilzwaldError("A table, a query or a condition needs a database, such as postgresql://user@host/db.")
     elif isinstance(data, str | os.PathLike):
-        from pilzwald.sources.files.folders import open_files
+        from pilzwald.sources.files.folders import Files
 
-        yield open_files(data, Spelling(**spelling), encoding)
+        yield Files(data, Spelling(**spelling), encoding)
     else:
         yield frame_table(data, Spelling(**spelling))

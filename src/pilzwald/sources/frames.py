@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -122,12 +121,11 @@ def _pandas_table(frame: Any, spelling: Spelling) -> Table:
     named = labels != list(range(len(labels)))
     names = [str(label) if named else f"x{label}" for label in labels]
 
-    @cache
-    def stored(position: int) -> Any:
-        column = frame[labels[position]] if frame.columns.is_unique else frame.iloc[:, position]
-        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    unique, n_rows = frame.columns.is_unique, len(frame)
 
     def fetch(position: int, start: int, stop: int) -> pa.Array:
-        return to_arrow(stored(position)[start:stop])
+        column = frame[labels[position]] if unique else frame.iloc[:, position]
+        values = column.values if isinstance(column.dtype, np.dtype) else column.array
+        return to_arrow(values if stop - start == n_rows else values[start:stop])
 
-    return Table("the data frame", names, len(frame), fetch, named=named, spelling=spelling)
+    return Table("the data frame", names, n_rows, fetch, named=named, spelling=spelling)

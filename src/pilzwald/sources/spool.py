@@ -1,11 +1,13 @@
 """Rows that arrive batch by batch, kept so that they can be read column by column."""
 
+import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,34 +18,14 @@ from pilzwald.model.features import Spelling
 from pilzwald.sources.frames import one_piece
 
 HELD_BYTES = 1 << 25  # So much is kept in memory.
+_GROUP_ROWS = 1 << 26  # The most that Arrow puts in one row group.
 
 
-class Scratch:
-    """A temporary file. It has no name, so it is gone when the process is, however that ends."""
-
-    def __init__(self, origin: str) -> None:
-        self._origin, self._lock, self.size = origin, threading.Lock(), 0
-        try:
-            self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise no_room(self._origin, error) from None
-        weakref.finalize(self, self.file.close)
-
-    def write(self, data: bytes) -> None:
-        rest = memoryview(data)
-        try:
-            while rest:
-                rest = rest[self.file.write(rest) :]
-        except OSError as error:
-            raise no_room(self._origin, error) from None
-        self.size += len(data)
-
-    def read(self, offset: int, size: int) -> pa.Buffer:
-        buffer = pa.allocate_buffer(size)
-        with self._lock:
-            self.file.seek(offset)
-            self.file.readinto(buffer)
-        return buffer
+def temporary_file(owner: object) -> IO[bytes]:
+    """It has no name, so it is gone when its owner or the process is, however that ends."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    weakref.finalize(owner, file.raw.close)
+    return file
 
 
 def no_room(origin: str, error: OSError) -> PilzwaldError:
@@ -53,33 +35,73 @@ def no_room(origin: str, error: OSError) -> PilzwaldError:
     )
 
 
-class _Stored(NamedTuple):
-    """Where some rows of one column are in the file."""
+@contextmanager
+def spilling(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise no_room(origin, error) from None
 
-    offset: int
-    size: int
+
+class _Spill:
+    """A temporary Parquet file for one type. Each piece of a column is a row group.
+
+    With the table's own schema, to read one column would take time for every other column.
+    """
+
+    def __init__(self, type_: pa.DataType) -> None:
+        import pyarrow.parquet
+
+        self._file, self._lock, self._n_groups = temporary_file(self), threading.Lock(), 0
+        self._writer = pyarrow.parquet.ParquetWriter(
+            self._file, pa.schema({"x": type_}), compression="none", use_dictionary=False, write_statistics=False
+        )
+
+    def add(self, piece: pa.ChunkedArray) -> "_Stored":
+        self._writer.write_table(pa.Table.from_arrays([piece], ["x"]), _GROUP_ROWS)
+        first, self._n_groups = self._n_groups, self._n_groups + math.ceil(len(piece) / _GROUP_ROWS)
+        return _Stored(self, range(first, self._n_groups), piece.type)
+
+    def close(self) -> None:
+        self._writer.close()
+        self._file.flush()
+
+    @cached_property
+    def _reader(self) -> Any:
+        return pa.parquet.ParquetFile(self._file, pre_buffer=False)
+
+    def read(self, groups: range) -> pa.ChunkedArray:
+        with self._lock:
+            return self._reader.read_row_groups(groups, use_threads=False).column(0)
+
+
+class _Stored(NamedTuple):
+    spill: _Spill
+    groups: range
     type: pa.DataType
 
 
 def spooled(batches: Iterable[pa.RecordBatch | pa.Table], origin: str, *, typed: bool, spelling: Spelling) -> Table:
     """All batches have the same columns in the same order. A column's type may widen from one to the next."""
-    names: list[str] = []
-    lengths: list[int] = []
-    parts: list[Sequence[_Stored | pa.ChunkedArray]] = []
-    scratch, size = None, 0
-    for part in _gathered(batches):
-        names = part.column_names
-        lengths.append(len(part))
-        size += part.get_total_buffer_size()
-        if scratch is None and size >= HELD_BYTES:
-            scratch = Scratch(origin)
-        parts.append([_store(column, scratch) for column in part.columns] if scratch else part.columns)
+    names, lengths, parts, size = [], [], [], 0
+    spills: dict[pa.DataType, _Spill] = {}
+
+    @spilling(origin)
+    def stored(piece: pa.ChunkedArray) -> _Stored:
+        if piece.type not in spills:
+            spills[piece.type] = _Spill(piece.type)
+            unfinished.callback(spilling(origin)(spills[piece.type].close))
+        return spills[piece.type].add(piece)
+
+    with ExitStack() as unfinished:
+        for part in gathered(batches, HELD_BYTES):
+            names, size = part.column_names, size + part.get_total_buffer_size()
+            lengths.append(len(part))
+            parts.append(list(map(stored, part.columns)) if size >= HELD_BYTES and len(part) else part.columns)
     types = [common_type(piece.type for piece in pieces) or pa.large_string() for pieces in zip(*parts, strict=True)]
 
     def load(piece: _Stored | pa.ChunkedArray) -> pa.ChunkedArray:
-        if scratch and isinstance(piece, _Stored):
-            return pa.ipc.open_stream(scratch.read(piece.offset, piece.size)).read_all().column(0)
-        return piece
+        return piece.spill.read(piece.groups) if isinstance(piece, _Stored) else piece
 
     def fetch(position: int, start: int, stop: int) -> pa.Array:
         pieces = (load(parts[part][position])[low:high] for part, low, high in overlaps(lengths, start, stop))
@@ -127,24 +149,16 @@ def _doubles(pieces: Iterable[pa.ChunkedArray], n_rows: int) -> pa.Array:
     return pa.array(values[:start], mask=missing[:start] if missing.any() else None)
 
 
-def _gathered(batches: Iterable[pa.RecordBatch | pa.Table]) -> Iterator[pa.Table]:
+def gathered(batches: Iterable[pa.RecordBatch | pa.Table], least_bytes: int) -> Iterator[pa.Table]:
     """Batches of one schema, put together so that a column is read in few pieces."""
     held: list[pa.Table] = []
     size = 0
     for batch in batches:
         table = pa.Table.from_batches([batch]) if isinstance(batch, pa.RecordBatch) else batch
-        if held and (size >= max(HELD_BYTES, 8000 * table.num_columns) or table.schema != held[0].schema):
+        if held and (size >= max(least_bytes, 8000 * table.num_columns) or table.schema != held[0].schema):
             yield pa.concat_tables(held)
             held, size = [], 0
         held.append(table)
         size += table.get_total_buffer_size()
     if held:
         yield pa.concat_tables(held)
-
-
-def _store(column: pa.ChunkedArray, scratch: Scratch) -> _Stored:
-    batch, sink, offset = pa.RecordBatch.from_arrays([one_piece(column)], ["x"]), pa.BufferOutputStream(), scratch.size
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    scratch.write(sink.getvalue())
-    return _Stored(offset, scratch.size - offset, column.type)

@@ -8,12 +8,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.limits import MAX_FIELD_BYTES
-from pilzwald.sources.spool import Scratch
+from pilzwald.sources.spool import spilling, temporary_file
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 1 << 22
@@ -35,12 +36,17 @@ class Content:
         self._compression: str | None = None
         self._encoding = encoding
         if self.piped:  # A pipe can be read only once.
-            self._copy = Scratch(self.origin)
             with self.reading(), nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, self._copy)
-            self._shared = pa.PythonFile(self._copy.file, "r")  # Arrow locks it for each read.
+                self._shared = self._copied(pipe)
         start = self.start()
         self._compression = next((name for magic, name in _COMPRESSIONS.items() if re.match(magic, start)), None)
+
+    def _copied(self, pipe: IO[bytes]) -> pa.NativeFile:
+        with spilling(self.origin):
+            shutil.copyfileobj(pipe, copy := temporary_file(self))
+            copy.flush()
+        self._size = copy.tell()
+        return pa.PythonFile(copy, "r")  # Arrow locks it for each read.
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -55,7 +61,7 @@ class Content:
     def open(self) -> Iterator[pa.NativeFile]:
         """A stream of its own, so that several passes can be under way."""
         with self.reading():
-            raw = self._shared.get_stream(0, self._copy.size) if self.piped else self.path.open("rb")
+            raw = self._shared.get_stream(0, self._size) if self.piped else self.path.open("rb")
             with pa.input_stream(raw, self._compression) as stream:
                 yield stream
 

@@ -28,7 +28,7 @@ class Delimited(Uncluttered):
         start = next(content.lines(), b"")
         head = start[: start.find(b"\n", start.find(b"\n") + (1 << 16)) + 1 or None]
         marks = [mark for mark in "\t;|" if mark.encode() in head]
-        self._separator = max([*marks, ","], key=lambda mark: _evenness(head, mark))
+        self._separator = max([*marks, ","], key=lambda mark: _evenness(head, mark)) if marks else ","
         super().__init__(rows := self._first_rows(head), self.origin)
         # Some programs end each row but the header with a separator, and R gives no name to its row numbers.
         if (body := list(filter(any, rows[self.first_row :]))) and {len(row) for row in body} == {len(self.header) + 1}:
@@ -55,6 +55,8 @@ class Delimited(Uncluttered):
 
     def _standard(self, block: bytes) -> bytes:
         """With quotes as Arrow knows them: doubled, not after a backslash, and right after the separator."""
+        if b'"' not in block:
+            return block
 
         def has(pattern: bytes) -> bool:
             return bool(re.search(pattern.replace(b",", re.escape(self._separator).encode()), block))
@@ -162,6 +164,9 @@ def _read(
 
 def _records(head: bytes, mark: str) -> list[tuple[str, int]]:
     """The text of each of the first rows, and its number of fields."""
+    *lines, rest = head.split(b"\n", HEAD_ROWS)
+    if rest and len(lines) == HEAD_ROWS and not any(b'"' in line for line in lines):
+        head = head[: -len(rest)]  # Only in quotes can a row be longer than a line.
     several = {}
 
     def note(row: pyarrow.csv.InvalidRow) -> str:

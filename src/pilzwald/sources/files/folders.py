@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import pyarrow as pa
 
-from pilzwald.data.table import Table
+from pilzwald.data.table import Source, Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Decimal, Spelling
 from pilzwald.sources.files.content import Content
@@ -23,32 +22,20 @@ from pilzwald.sources.spool import common_type, joined, overlaps, spooled
 MOST_OPEN = 16  # Files. A folder may hold more than a process may open.
 
 
-def open_files(path: str | os.PathLike[str], spelling: Spelling, encoding: str | None = None) -> "Files":
-    try:
-        "a".encode(encoding or "utf-8")
-    except (LookupError, TypeError, ValueError):
-        raise PilzwaldError(f'There is no encoding "{encoding}". Some are utf-8, cp1250 and shift_jis.') from None
-    given, sheet = split_sheet(os.fspath(path))
-    found = find_files(given)
-    contents = [Content(file, encoding) for file in found]
-    readers = [open_reader(content, sheet, spelling.decimal) for content in contents]
-    origin = readers[0].origin if len(readers) == 1 else os.fspath(path)
-    return Files(origin, contents, readers, list(found.values()), spelling)
-
-
-class Files:
+class Files(Source):
     """Files are matched by column name, and a `key=value` folder gives a column."""
 
-    def __init__(
-        self,
-        origin: str,
-        contents: list[Content],
-        readers: list[Reader],
-        folders: list[dict[str, str | None]],
-        spelling: Spelling,
-    ) -> None:
-        self.origin, self._contents, self._readers = origin, contents, readers
-        self.paths: list[Path] = [content.path for content in contents]
+    def __init__(self, path: str | os.PathLike[str], spelling: Spelling, encoding: str | None = None) -> None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, TypeError, ValueError):
+            raise PilzwaldError(f'There is no encoding "{encoding}". Some are utf-8, cp1250 and shift_jis.') from None
+        given, sheet = split_sheet(os.fspath(path))
+        found = find_files(given)
+        self.paths, folders = list(found), list(found.values())
+        self._contents = [Content(file, encoding) for file in found]
+        self._readers = readers = [open_reader(content, sheet, spelling.decimal) for content in self._contents]
+        self.origin = readers[0].origin if len(readers) == 1 else os.fspath(path)
         _check_alike(readers, folders)
         self.typed = readers[0].schema is not None
         self.spelling = replace(spelling, decimal=spelling.decimal or _common_mark(readers))
@@ -56,14 +43,12 @@ class Files:
         self._folders = {key: _folder_column([values[key] for values in folders], self.typed) for key in keys}
         self.names = readers[0].names + keys
         self.n_rows = sum(reader.n_rows or 0 for reader in readers) if self.typed else None
-        self.settled: dict[str, Spelling] = {}
-        self.gap_words: set[str] = set()
         types = _common_types(readers) | {key: values.type for key, values in self._folders.items()}
         self._types = {name: type_ or pa.string() for name, type_ in types.items()}
         points = all(reader.points for reader in readers) and spelling.decimal != ","
         mixed = frozenset(name for name, type_ in types.items() if type_ is None)
         self._empty = Table(
-            origin, self.names, 0, self._no_rows, self.typed, spelling=self.spelling, points=points, mixed=mixed
+            self.origin, self.names, 0, self._fetch, self.typed, spelling=self.spelling, points=points, mixed=mixed
         )
 
     @property
@@ -81,13 +66,13 @@ class Files:
 
     def batches(self, names: Iterable[str] | None = None) -> Iterator[Table]:
         """All rows in order, in at least one batch. A batch's `origin` and `first_row` are those in its own file."""
-        wanted = self.names if names is None else list(dict.fromkeys(map(self._empty.own_name, names)))
+        wanted = self.names if names is None else list(dict.fromkeys(map(self.own_name, names)))
         empty = True
         for origin, first_row, rows in self._pieces(wanted):
             empty = False
             yield self._batch(origin, first_row, rows, wanted)
         if empty:
-            yield replace(self._empty, whole=self)
+            yield replace(self._empty, parent=self)
 
     def table(self) -> Table:
         """All rows, of which `fetch` reads only what is asked for."""
@@ -97,7 +82,7 @@ class Files:
     def _table(self) -> Table:
         if self.n_rows is not None:
             files = tuple((reader.origin, reader.n_rows or 0) for reader in self._readers)
-            return replace(self._empty, n_rows=self.n_rows, fetch=self._fetch, files=files)
+            return replace(self._empty, n_rows=self.n_rows, files=files)
         lengths: Counter[str] = Counter()
 
         def counted() -> Iterator[pa.Table]:
@@ -116,7 +101,7 @@ class Files:
                 pieces.append(pa.repeat(self._folders[name][number], high - low))
             else:
                 pieces += self._readers[number].column(name, low, high, keep_open)  # type: ignore[attr-defined]
-        return joined(pieces, self._types[name])
+        return joined(pieces, self._types.get(name, pa.string()))
 
     def _pieces(self, names: Sequence[str]) -> Iterator[tuple[str, int, pa.Table]]:
         """The file, the first row and the rows. With no column asked for, one is read to count them."""
@@ -144,11 +129,8 @@ class Files:
             return one_piece(rows.column(position).slice(start - first_row, stop - start))
 
         return replace(
-            self._empty, origin=origin, names=names, n_rows=len(rows), fetch=fetch, first_row=first_row, whole=self
+            self._empty, origin=origin, names=names, n_rows=len(rows), fetch=fetch, first_row=first_row, parent=self
         )
-
-    def _no_rows(self, position: int, _start: int, _stop: int) -> pa.Array:
-        return joined([], self._types.get(self.names[position], pa.string()))
 
 
 def _check_alike(readers: list[Reader], folders: list[dict[str, str | None]]) -> None:
