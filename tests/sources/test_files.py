@@ -212,7 +212,7 @@ def test_a_plain_file_with_dates_is_scored_without_the_slow_imports(command, fil
     train_quickly(file_of(CLEAN.replace("ö", "o")), drop=["town", "price", "paid"]).save(tmp_path / "m.json")
     imports = command("predict", "m.json", "a.csv", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "pilzwald.sources.files.delimited" in imports
-    assert not re.search(r"duckdb\n|openpyxl", imports)
+    assert not re.search(r" (duckdb|openpyxl)\n", imports)
 
 
 def test_later_rows_settle_the_order_of_day_and_month_for_earlier_ones(file_of):
