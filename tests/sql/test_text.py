@@ -7,9 +7,9 @@ import pytest
 import sqlglot
 
 from pilzwald import PilzwaldError
-from pilzwald.drift.counting import watched_bins
+from pilzwald.execution.aggregate import EXPECTED, POINTS
 from pilzwald.model.terms import Bins
-from pilzwald.sql.counting import counting_query
+from pilzwald.sql.aggregates import aggregate_query, labelled
 from pilzwald.sql.dialects import DIALECTS
 from tests.engines.forests import feature, model_of, node_of, random_model, telling_model, tree_of
 
@@ -29,8 +29,10 @@ def test_their_reasons_and_counts_parse_too(dialect):
     model = random_model(0, depths=(1, 3), most_axes=3)
     (query,) = sqlglot.parse(model.to_sql("t", dialect, reasons=2), dialect)
     assert query.named_selects[-2:] == ["reason_2", "reason_2_score"]
-    (query,) = sqlglot.parse(counting_query(model.forest, watched_bins(model.forest), "t", DIALECTS[dialect]), dialect)
-    assert query.named_selects[-1] == "n_rows"
+    rows = labelled("t", DIALECTS[dialect], {"weight": "1"})
+    sql = aggregate_query(rows, model.forest, [EXPECTED], model.forest.terms, [POINTS], [0, 1])
+    (query,) = sqlglot.parse(sql, dialect)
+    assert query.named_selects[-2:] == ["f0", "f1"]
 
 
 def test_bigquery_refuses_a_view_sooner_than_a_query():

@@ -4,13 +4,17 @@ numba and Arrow are imported where they are first needed: loading a model and wr
 """
 
 import os
+import warnings
 from collections.abc import Generator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
 
 from pilzwald.api.arguments import Names, Reading, kept_names
 from pilzwald.arrays import Array
+from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.explain.reasons import reasons_of
 from pilzwald.model.file import from_json, read_forest, to_json
 from pilzwald.model.forest import Cutoff, Forest, Origin
@@ -23,10 +27,11 @@ from pilzwald.writing import replacing
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from pilzwald.api.runner import Runner
+    from pilzwald.api.rows import Opener
     from pilzwald.drift.result import Drift
     from pilzwald.evaluation.cutoffs import Choice
-    from pilzwald.evaluation.evaluate import Evaluation
+    from pilzwald.evaluation.result import Evaluation
+    from pilzwald.execution.results import Wanted
     from pilzwald.verify.verdict import Verdict
 
 
@@ -45,7 +50,7 @@ class Model:
     def __init__(self, forest: Forest, n_jobs: int | None = None) -> None:
         self.forest = forest
         self.n_jobs = n_jobs
-        self._last_runner: Runner | None = None
+        self._last_opener: Opener | None = None
 
     @property
     def classes(self) -> list[Label]:
@@ -91,29 +96,38 @@ class Model:
 
     def predict(self, data: Any, **reading: Unpack[Reading]) -> Array:
         """The most likely class of each row; of equally likely ones, the first."""
-        return self._runner.predict(data, reading)
+        of_points = partial(self.forest.objective.predict, scale=self.forest.scale)
+        return self._opener.for_each_row(data, reading, of_points, lambda results: results.column(0).to_numpy())
 
     def predict_proba(self, data: Any, **reading: Unpack[Reading]) -> Array:
         """One row for each row, and one column for each of `classes`."""
-        return self._runner.predict_proba(data, reading)
+        classifier, scale = self.forest.classifier, self.forest.scale
+        return self._opener.for_each_row(
+            data,
+            reading,
+            lambda points: classifier.probabilities(points * scale),
+            lambda results: np.column_stack(results.columns[1 : 1 + len(classifier.classes)]),
+        )
 
     def flag(self, data: Any, **reading: Unpack[Reading]) -> Array:
         """For each row, whether the cut-off flags it."""
-        return self._runner.flag(data, reading)
+        self.forest.flags(np.zeros((len(self.forest.intercepts), 0), np.int32))  # Refuses before any row is read.
+        return self._opener.for_each_row(data, reading, self.forest.flags, lambda own: own["flagged"].to_numpy() > 0)
 
     def predict_table(self, data: Any, keep: Names = (), **reading: Unpack[Reading]) -> "pa.Table":
         """What the SQL gives, as an Arrow table: the kept columns, `prediction`, `p_<class>` and perhaps `flagged`."""
-        return self._runner.table(data, reading, keep)
+        return self._table(data, keep, 0, False, reading)
 
     def explain(self, data: Any, top: int = 3, keep: Names = (), **reading: Unpack[Reading]) -> "pa.Table":
         """`predict_table`, then each row's `top` reasons in words, then its points and each column's part of them."""
-        return self._runner.table(data, reading, keep, top, points=True)
+        return self._table(data, keep, top, True, reading)
 
     def predict_batches(
         self, data: Any, keep: Names = (), *, reasons: int = 0, points: bool = False, **reading: Unpack[Reading]
     ) -> Generator["pa.Table", None, None]:
         """`predict_table` in at least one part, in bounded memory. `reasons` and `points` add what `explain` does."""
-        return self._runner.batches(data, reading, keep, reasons, points)
+        with self._opener.rows(data, reading) as rows:
+            yield from rows.results(self._wanted(rows.names, keep, reasons, points))
 
     def predict_into(
         self,
@@ -130,13 +144,27 @@ class Model:
 
         A table of that name is replaced only with `replace`, and stays whole if anything fails.
         """
-        return self._runner.into(data, reading, into, replace, keep, reasons, points)
+        from pilzwald.execution.in_engine import EngineRows
+        from pilzwald.execution.writing import check_not_source, write_scores
+        from pilzwald.sources.engines.database import connected
+
+        check_not_source(into, reading.get("table"), f"{reading.get('query') or ''} {reading.get('where') or ''}")
+        with self._opener.rows(data, reading, write=True) as rows:
+            if not isinstance(rows, EngineRows):
+                raise PilzwaldError("A table can be written only beside rows in a database or in Spark. Name a file.")
+            wanted = self._wanted(rows.names, keep, reasons, points)
+            return write_scores(rows, wanted, into, replace, partial(connected, data, reading.get("dialect"), True))
 
     def predict_spark(
         self, data: Any, keep: Names = (), *, reasons: int = 0, points: bool = False, **reading: Unpack[Reading]
     ) -> Any:
         """The scores of rows in Spark, as a Spark DataFrame that is not yet computed."""
-        return self._runner.spark(data, reading, keep, reasons, points)
+        from pilzwald.execution.in_engine import EngineRows
+
+        with self._opener.rows(data, reading) as rows:
+            if isinstance(rows, EngineRows) and rows.database.driver.has_frames:
+                return rows.spark_frame(data, self._wanted(rows.names, keep, reasons, points), reading.get("where"))
+        raise PilzwaldError("predict_spark takes a Spark DataFrame, or a Spark session with a table or a query.")
 
     def choose_cutoff(
         self,
@@ -159,10 +187,13 @@ class Model:
             precision: Flag as many rows as possible, while at least this share of them has the class.
             false_alarm_cost, miss_cost: Flag the rows that make the sum of these costs least.
         """
-        from pilzwald.evaluation.cutoffs import Goal
+        from pilzwald.evaluation.cutoffs import Goal, choose_cutoff
 
         goal = Goal(share, precision, false_alarm_cost, miss_cost)
-        choice = self._runner.choose_cutoff(data, reading, target, sample_weight, goal, positive)
+        with self._opener.rows(data, reading) as rows:
+            if target is None and (not share or self.forest.target.casefold() in map(str.casefold, rows.names)):
+                target = self.forest.target
+            choice = choose_cutoff(rows.scored(target, sample_weight), goal, positive)
         self.forest = replace(self.forest, cutoff=choice.cutoff)
         return choice
 
@@ -180,7 +211,7 @@ class Model:
         keep: Names = (),
         **reading: Unpack[Reading],
     ) -> "Evaluation":
-        """Judge the model on labelled rows, beside what guessing gives. Print the result, or read its fields.
+        """Evaluate the model on labelled rows, beside what guessing gives. Print the result, or read its fields.
 
         Args:
             data: Rows that the model has not learnt from.
@@ -190,7 +221,27 @@ class Model:
             report: Also write the report to this HTML file.
             keep: Columns that name the report's example rows, such as an id.
         """
-        return self._runner.evaluate(data, reading, target, sample_weight, positive, report, keep)
+        from pilzwald.api.rows import held_warnings
+        from pilzwald.evaluation.evaluate import evaluate
+        from pilzwald.evaluation.totals import add_up
+
+        # What reading and scoring warn of, such as new categories, belongs in the JSON and the report too.
+        with held_warnings() as held, self._opener.rows(data, reading) as rows:
+            keep = [rows.own_name(name) for name in kept_names(keep, rows.names)]
+            scored = rows.scored(self.forest.target if target is None else target, sample_weight)
+            totals = add_up(scored, range(len(self.classes)))
+            found = evaluate(scored, totals, positive, dict.fromkeys(str(warning.message) for warning in held))
+            if report is not None:
+                from pilzwald.report.content import report_content
+                from pilzwald.report.html import report_html
+
+                page = report_html(report_content(self._opener.scorer, scored, totals, found, keep))
+                with replacing(report) as stream:
+                    stream.write(page.encode(errors="replace"))
+            held.clear()
+        for message in found.warnings:
+            warnings.warn(message, PilzwaldWarning, stacklevel=2)
+        return found
 
     def importance(self) -> "pa.Table":
         """How far each column, and each strong combination of columns, typically moves the score."""
@@ -200,7 +251,11 @@ class Model:
 
     def drift(self, data: Any, **reading: Unpack[Reading]) -> "Drift":
         """Compare new rows with those of training. Print the result, or ask for its `calm` or `to_dict()`."""
-        return self._runner.drift(data, reading)
+        from pilzwald.drift.compare import compare
+        from pilzwald.drift.counting import count_rows
+
+        with self._opener.rows(data, reading) as rows:
+            return compare(self.forest, count_rows(rows, self.forest))
 
     def to_sql(
         self,
@@ -260,8 +315,15 @@ class Model:
             deployed: A view or table of scores to check in place of fresh SQL. It is joined on `key`.
             reasons: Check so many reasons too.
         """
+        from pilzwald.verify.comparing import Verifier
+        from pilzwald.verify.rows import rows_to_verify
+
         options: Any = reading | {"table": table}
-        return self._runner.verify(data, options, rows, key, deployed, reasons)
+        with self._opener.rows(data, options) as given:
+            keys, why = kept_names(key or (), given.names), reasons_of(self.forest, reasons)
+            with rows_to_verify(given, rows, keys, deployed) as (in_engine, total):
+                verifier = Verifier(in_engine, lambda own: self._table(own, (), reasons, False, {}), why)
+                return verifier.run(total, rows, keys, deployed)
 
     def rules(self, most: int | None = None) -> "pa.Table":
         """An Arrow table with one row for each rule, the most important first."""
@@ -295,14 +357,24 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (to_json(self.forest), self.n_jobs)
 
-    @property
-    def _runner(self) -> "Runner":
-        runner = self._last_runner
-        if runner is None or runner.forest is not self.forest or runner.n_jobs != self.n_jobs:
-            from pilzwald.api.runner import Runner
+    def _wanted(self, columns: list[str], keep: Names, reasons: int, points: bool) -> "Wanted":
+        from pilzwald.execution.results import Wanted
 
-            runner = self._last_runner = Runner(self.forest, self.n_jobs)
-        return runner
+        return Wanted(self.forest, kept_names(keep, columns), reasons, points)
+
+    def _table(self, data: Any, keep: Names, reasons: int, points: bool, reading: Reading) -> "pa.Table":
+        from pilzwald.execution.results import one_table
+
+        return one_table(self.predict_batches(data, keep, reasons=reasons, points=points, **reading))
+
+    @property
+    def _opener(self) -> "Opener":
+        opener = self._last_opener
+        if opener is None or opener.scorer.forest is not self.forest or opener.n_jobs != self.n_jobs:
+            from pilzwald.api.rows import Opener
+
+            opener = self._last_opener = Opener(self.forest, self.n_jobs)
+        return opener
 
 
 def _unpickle(text: bytes, n_jobs: int | None) -> Model:

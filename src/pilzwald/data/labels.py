@@ -1,6 +1,7 @@
-"""The class and the weight of each row."""
+"""The class of each row, and the weights that training gives it."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,14 @@ from pilzwald.data.kinds import gaps_among_numbers, is_flag
 from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.table import Column
 from pilzwald.data.values import is_number, is_text, plain, read_numbers
+from pilzwald.data.weights import are_whole, check_rows, checked_weights
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_CLASSES
-from pilzwald.model.features import GAP_WORDS
+from pilzwald.model.features import FLAG_SPELLINGS, GAP_WORDS
 from pilzwald.objectives.base import Label
 
 NO_LABEL = -1
+_FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings}
 
 
 def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
@@ -57,16 +60,39 @@ def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
     return numbers[encoded.indices.fill_null(len(labels)).to_numpy()], classes
 
 
-def renumber(labels: Array, own_classes: list[Label], classes: list[Label]) -> Array:
-    """Class numbers of other rows, as numbers of the model's classes. The text "1" matches the number 1."""
-    numbers: dict[Label, int] = {str(label): number for number, label in enumerate(classes)}
-    numbers |= {label: number for number, label in enumerate(classes)}
-    known = np.array([numbers.get(own, numbers.get(str(own), NO_LABEL)) for own in own_classes], np.int16)
-    if (unknown := known[labels] == NO_LABEL).any():
-        stranger = own_classes[labels[unknown.argmax()]]
-        hint = closest(str(stranger), map(str, classes))
-        raise PilzwaldError(f'The label "{stranger}" is not a class of the training rows. {hint}')
-    return known[labels]
+def renumber(labels: Array, own_classes: list[Label], classes: Sequence[Label]) -> Array:
+    """Class numbers of other rows, as numbers of the model's classes."""
+    spellings = _spellings(classes)
+    return np.array([_class_number(own, spellings, classes) for own in own_classes], np.int16)[labels]
+
+
+def class_numbers(distinct: Column, classes: Sequence[Label]) -> list[int]:
+    """Of labels as they are written. Each is read alone, so that it makes no difference which others there are."""
+    spellings, numbers = _spellings(classes), []
+    for place, value in enumerate(distinct.values.to_pylist()):
+        is_known = isinstance(value, str) and value in spellings
+        own = [value] if is_known else read_labels(distinct._replace(values=distinct.values.slice(place, 1)))[1]
+        numbers.append(_class_number(own[0], spellings, classes) if own else NO_LABEL)
+    return numbers
+
+
+def _class_number(label: Label, spellings: dict[Label, int], classes: Sequence[Label]) -> int:
+    for spelt in (label, str(label)):
+        if spelt in spellings:
+            return spellings[spelt]
+    if str(label).lower() in _FLAGS and (number := spellings.get(str(label).lower())) is not None:
+        return number
+    raise PilzwaldError(
+        f'The label "{label}" is not a class of the training rows. {closest(str(label), map(str, classes))}'
+    )
+
+
+def _spellings(classes: Sequence[Label]) -> dict[Label, int]:
+    """The text "1" is the number 1. A no and a yes have every spelling: a database may hold a CSV's Yes as true."""
+    sides = {_FLAGS.get(str(label).lower()): number for number, label in enumerate(classes)}
+    is_flag_pair = len(classes) == 2 and sides.keys() == FLAG_SPELLINGS.keys()
+    flags: dict[Label, int] = {spelling: sides[flag] for spelling, flag in _FLAGS.items() if is_flag_pair}
+    return flags | {spelt: number for number, label in enumerate(classes) for spelt in (str(label), label)}
 
 
 def _trimmed(text: pa.Array) -> pa.Array:
@@ -104,14 +130,10 @@ def _continuous(column: Column, finding: str) -> PilzwaldError:
 
 
 def read_weights(column: Column) -> Array:
-    """Whole weights count as so many rows. Others only matter in proportion, so they are brought to a mean of 1."""
-    weights = read_numbers(column)
-    bad = ~(np.isfinite(weights) & (weights >= 0))
-    if bad.any():
-        raise column.fault(int(bad.argmax()), "a weight of 0 or more")
-    if not weights.any():
-        raise PilzwaldError("All weights are zero, so there is no row to learn from.")
-    if (weights != np.floor(weights)).any() or weights.max() > 1e12:
-        weights = weights / weights.max()
-        return np.asarray(weights / weights[weights > 0].mean())
-    return weights
+    """Those that are not whole are brought to a mean of 1."""
+    weights = checked_weights(column)
+    check_rows(column.table.origin, len(weights), int(np.count_nonzero(weights)))
+    if are_whole(weights):
+        return weights
+    weights = weights / weights.max()
+    return np.asarray(weights / weights[weights > 0].mean())

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pilzwald.arrays import Array
-from pilzwald.drift.counting import LEAST_WATCHED, Tally, watched_bins
+from pilzwald.drift.counting import LEAST_WATCHED, Counts, watched_bins
 from pilzwald.drift.result import ColumnDrift, Drift, ScoreDrift, share_words
-from pilzwald.drift.stability import PSI_THAT_MATTERS, beyond_chance, pooled, stability
+from pilzwald.drift.stability import PSI_THAT_MATTERS, pooled, significant, stability
 from pilzwald.errors import PilzwaldError
 from pilzwald.explain.words import condition_words, value_words
 from pilzwald.model.conditions import Range
@@ -14,7 +14,7 @@ from pilzwald.model.forest import Forest, ScoreHistogram
 from pilzwald.model.terms import Bins
 from pilzwald.scoring.unseen import expected_new_share
 
-FALSE_ALARMS = 0.001  # The chance of one, for each kind of test, over all columns and scores.
+FALSE_ALARMS = 0.001  # The probability of one, for each kind of test, over all columns and scores.
 LEAST_UNSEEN = 0.01  # Share of the rows: new categories, or missing values where training had none.
 LEAST_MISSING_CHANGE = 0.05
 CATEGORY_GROUPS = 20
@@ -22,63 +22,61 @@ RARE_ROWS = 10
 MOST_FOR_OVERFIT = 0.15
 
 
-def compare(forest: Forest, tally: Tally) -> Drift:
-    if not tally.rows:
+def compare(forest: Forest, counted: Counts) -> Drift:
+    if not counted.rows:
         raise PilzwaldError("There are no rows to compare with those of training.")
-    chance = FALSE_ALARMS / max(1, len(tally.columns) + len(tally.scores))
+    alpha = FALSE_ALARMS / max(1, len(counted.columns) + len(counted.scores))
     columns = [
-        _column_drift(forest.features[bins.feature], bins, now, new, chance)
-        for bins, now, new in zip(watched_bins(forest), tally.columns, tally.new, strict=True)
+        _column_drift(forest.features[bins.feature], bins, now, new, alpha)
+        for bins, now, new in zip(watched_bins(forest), counted.columns, counted.new, strict=True)
     ]
     scores = [
-        _score_drift(forest, *own, chance)
-        for own in zip(range(len(forest.intercepts)), forest.histograms, tally.scores, strict=False)
+        _score_drift(forest, *own, alpha)
+        for own in zip(range(len(forest.intercepts)), forest.histograms, counted.scores, strict=False)
     ]
     columns.sort(key=lambda column: (not column.findings, -column.psi))
-    return Drift(tally.rows, sum(forest.summary.class_rows), scores, columns)
+    return Drift(counted.rows, sum(forest.summary.class_rows), scores, columns)
 
 
-def _score_drift(forest: Forest, target: int, spread: ScoreHistogram, now: Array, chance: float) -> ScoreDrift:
-    before = np.array(spread.counts)
-    psi, limit = stability(before, now, chance)
+def _score_drift(forest: Forest, target: int, histogram: ScoreHistogram, now: Array, alpha: float) -> ScoreDrift:
+    before = np.array(histogram.counts)
+    psi, limit = stability(before, now, alpha)
     # A model is surer of the rows it learnt from than of fresh ones, the more so the fewer there are for each spore.
     spores = sum(len(term.as_tree().points) for term in forest.terms_of(target))
     limit += min(MOST_FOR_OVERFIT, spores / sum(forest.summary.class_rows))
     findings = []
     if psi > limit:
         edge, old, new = _widest_gap(before, now)
-        findings.append(f"score > {spread.edges[edge] * forest.scale:.3g} {_change(old, new)}")
+        findings.append(f"score > {histogram.edges[edge] * forest.scale:.3g} {_change(old, new)}")
     return ScoreDrift(forest.classes[forest.classifier.output_classes[target]], psi, limit, findings)
 
 
 def _column_drift(
-    feature: Feature, bins: Bins, now: Array, new: list[tuple[Category, int]], chance: float
+    feature: Feature, bins: Bins, now: Array, new: list[tuple[Category, int]], alpha: float
 ) -> ColumnDrift:
     before = np.bincount(bins.array(), feature.counts, bins.size)
     n_before, n_now = before.sum(), now.sum()
     findings, new_share, vanished = [], 0.0, []
     if feature.kind.categorical:
         new_share, expected = float(now[-2] / n_now), expected_new_share(feature)
-        if new_share >= expected + LEAST_UNSEEN and beyond_chance(
-            expected * n_before, n_before, now[-2], n_now, chance
-        ):
+        if new_share >= expected + LEAST_UNSEEN and significant(expected * n_before, n_before, now[-2], n_now, alpha):
             names = ", ".join(value_words(feature, name) for name, _ in new)
             more = ", ..." * int(sum(rows for _, rows in new) < now[-2])
             findings.append(f"new in {share_words(new_share)} of rows: {names}{more}")
-        gone = _vanished(feature, bins, now, chance)
+        gone = _vanished(feature, bins, now, alpha)
         vanished = [feature.categories[code - FIRST_CATEGORY] for code in gone]
         findings += [
             f"vanished: {value_words(feature, name)}, once {share_words(feature.counts[code] / n_before)} of rows"
             for code, name in zip(gone, vanished, strict=True)
         ]
         groups = _category_groups(feature, before)
-        psi, limit = stability(np.bincount(groups, before), np.bincount(groups, now), chance)
+        psi, limit = stability(np.bincount(groups, before), np.bincount(groups, now), alpha)
     else:
-        psi, limit = stability(before, now, chance)
+        psi, limit = stability(before, now, alpha)
 
     missing_before, missing = float(before[-1] / n_before), float(now[-1] / n_now)
     matters = LEAST_MISSING_CHANGE if feature.counts[MISSING] else LEAST_UNSEEN
-    if abs(missing - missing_before) >= matters and beyond_chance(before[-1], n_before, now[-1], n_now, chance):
+    if abs(missing - missing_before) >= matters and significant(before[-1], n_before, now[-1], n_now, alpha):
         findings.append(f"missing {_change(missing_before, missing)}")
     if psi > limit:
         findings += _largest_shift(feature, bins, before, now, explained=bool(findings))
@@ -94,14 +92,14 @@ def _category_groups(feature: Feature, before: Array) -> Array:
     return np.append(groups, groups[-1] + 1)
 
 
-def _vanished(feature: Feature, bins: Bins, now: Array, chance: float) -> list[int]:
+def _vanished(feature: Feature, bins: Bins, now: Array, alpha: float) -> list[int]:
     """The codes of the common categories that so many rows would hardly lack by chance."""
     counts = np.array(feature.counts)
     absent = np.flatnonzero((counts >= LEAST_WATCHED * counts.sum()) & (now[bins.array()] == 0))
     return [
         code
         for code in absent[absent >= FIRST_CATEGORY].tolist()
-        if beyond_chance(counts[code], counts.sum(), 0, now.sum(), chance / bins.size)
+        if significant(counts[code], counts.sum(), 0, now.sum(), alpha / bins.size)
     ]
 
 

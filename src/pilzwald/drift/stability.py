@@ -16,8 +16,8 @@ class Stability(NamedTuple):
     limit: float
 
 
-def stability(before: Array, now: Array, chance: float) -> Stability:
-    """The population stability index, and the limit that rows of the same source pass with at most that `chance`."""
+def stability(before: Array, now: Array, alpha: float) -> Stability:
+    """The population stability index, and a limit that rows of one source pass with probability `alpha` at most."""
     held = before + now > 0
     before, now = before[held], now[held]
     # One row for each group, spread like all the rows, keeps the logarithm of an empty group finite.
@@ -26,15 +26,15 @@ def stability(before: Array, now: Array, chance: float) -> Stability:
     psi = float((new - old) @ np.log(new / old))
     # For rows of one source, the index is about chi-square times this.
     noise, freedom = 1 / before.sum() + 1 / now.sum(), max(1, len(before) - 1)
-    return Stability(psi, float(max(PSI_THAT_MATTERS + noise * freedom, noise * _chi_square(freedom, chance))))
+    return Stability(psi, float(max(PSI_THAT_MATTERS + noise * freedom, noise * _chi_square(freedom, alpha))))
 
 
-def beyond_chance(before: float, of_before: float, now: float, of_now: float, chance: float) -> bool:
+def significant(before: float, of_before: float, now: float, of_now: float, alpha: float) -> bool:
     """Whether two shares of rows differ, by the likelihood-ratio test."""
     counts = np.array([[before, of_before - before], [now, of_now - now]], float)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     seen = counts > 0
-    return bool(2 * counts[seen] @ np.log(counts[seen] / expected[seen]) > NormalDist().inv_cdf(chance / 2) ** 2)
+    return bool(2 * counts[seen] @ np.log(counts[seen] / expected[seen]) > NormalDist().inv_cdf(alpha / 2) ** 2)
 
 
 def pooled(counts: Array, n_groups: int) -> Array:
@@ -43,7 +43,7 @@ def pooled(counts: Array, n_groups: int) -> Array:
     return np.unique(np.minimum(middles * n_groups, n_groups - 1).astype(int), return_inverse=True)[1]
 
 
-def _chi_square(freedom: int, chance: float) -> float:
-    """The value that is passed with that chance, by Wilson and Hilferty's approximation."""
+def _chi_square(freedom: int, alpha: float) -> float:
+    """The value that is passed with probability `alpha`, by Wilson and Hilferty's approximation."""
     spread = 2 / (9 * freedom)
-    return freedom * (1 - spread - NormalDist().inv_cdf(chance) * math.sqrt(spread)) ** 3
+    return freedom * (1 - spread - NormalDist().inv_cdf(alpha) * math.sqrt(spread)) ** 3

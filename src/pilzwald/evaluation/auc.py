@@ -5,19 +5,20 @@ import math
 import numpy as np
 
 from pilzwald.data.labels import NO_LABEL
-from pilzwald.evaluation.totals import Groups, Totals
+from pilzwald.evaluation.keys import OWN
+from pilzwald.evaluation.totals import Totals
+from pilzwald.execution.aggregate import Groups
 from pilzwald.objectives.metrics import Area, area, auc_interval, levels_of
-from pilzwald.sql.judging import OWN
 
 
 def areas(totals: Totals) -> tuple[list[float | None], float | None, tuple[float, float] | None]:
     """None for what the rows cannot give."""
     forest, found, errors = totals.forest, {}, []
     for target in forest.classifier.output_classes:
-        sums = totals.sums[target].by_chance
+        sums = totals.sums[target].by_probability
         levels, own = levels_of(sums.keys), sums.sides == OWN
         if one := area(levels, own, sums.weight):
-            repeats = sums.weight if totals.census.whole_weights else sums.squares
+            repeats = sums.weight if totals.counts.whole_weights else sums.squares
             found[target] = one
             errors.append(math.sqrt(repeats @ one.influence[own.astype(np.intp), levels] ** 2))
     each = [found[target].value if target in found else None for target in forest.classifier.output_classes]
@@ -31,15 +32,13 @@ def areas(totals: Totals) -> tuple[list[float | None], float | None, tuple[float
 
 
 def _joint_error(totals: Totals, groups: Groups, found: dict[int, Area]) -> float:
-    known = groups.labels != NO_LABEL
-    chances, labels = (
-        totals.forest.classifier.probabilities(groups.points * totals.forest.scale)[known],
-        groups.labels[known],
-    )
+    known = groups.keys[-1] != NO_LABEL
+    points, labels = groups.keys[:-1, known], groups.keys[-1, known]
+    probabilities = totals.forest.classifier.probabilities(points * totals.forest.scale)
     influence = sum(
-        one.influence[(labels == target).astype(np.intp), levels_of(chances[:, target])]
+        one.influence[(labels == target).astype(np.intp), levels_of(probabilities[:, target])]
         for target, one in found.items()
     )
-    _, weight, squares = groups.amounts[:, known]
-    repeats = weight if totals.census.whole_weights else squares * totals.unit**2
+    _, weight, squares = groups.sums[:, known]
+    repeats = weight if totals.counts.whole_weights else squares * totals.unit**2
     return math.sqrt(repeats @ influence**2) / len(found)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pilzwald.errors import PilzwaldError
-from pilzwald.evaluation.classes import class_sought
+from pilzwald.evaluation.keys import OTHER, OWN, UNLABELLED
 from pilzwald.evaluation.ranking import Ranking, Reach, amount_words
-from pilzwald.evaluation.rows import Judged
+from pilzwald.evaluation.totals import add_up, class_sought
+from pilzwald.execution.aggregate import ScoredRows
 from pilzwald.explain.words import class_words
 from pilzwald.model.forest import Cutoff
 from pilzwald.objectives.base import Label
-from pilzwald.sql.judging import OTHER, OWN, UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -77,35 +77,35 @@ class Choice:
         return "\n".join(lines)
 
 
-def choose_cutoff(judged: Judged, goal: Goal, positive: Label | None) -> Choice:
-    forest = judged.forest
+def choose_cutoff(scored: ScoredRows, goal: Goal, positive: Label | None) -> Choice:
+    forest = scored.forest
     target = class_sought(forest, positive)
     if target is None:
         raise PilzwaldError(f"The model has {len(forest.classes)} classes. Name the one to flag (--class, positive=).")
     sought = class_words(forest.target, forest.classes[target])
-    totals = judged.totals([target])
+    totals = add_up(scored, [target])
     everyone, known = (
         totals.ranking(target, unlabelled=True),
         totals.ranking(target) if totals.rows(OWN, OTHER) else None,
     )
     costs = None
     if goal.share:
-        lead = _by_share(everyone, goal.share)
+        margin = _by_share(everyone, goal.share)
     elif known is None or not known.hits[-1]:
-        raise PilzwaldError(f"No row of {totals.census.origin} has {sought}. Without labels, choose by share.")
+        raise PilzwaldError(f"No row of {totals.counts.origin} has {sought}. Without labels, choose by share.")
     elif goal.precision:
-        lead = _by_precision(known, goal.precision)
+        margin = _by_precision(known, goal.precision)
     else:
-        lead, costs = _by_costs(known, goal.false_alarm_cost or 0, goal.miss_cost or 0)
-    step = everyone.step_of(lead)
+        margin, costs = _by_costs(known, goal.false_alarm_cost or 0, goal.miss_cost or 0)
+    step = everyone.step_of(margin)
     return Choice(
-        cutoff=Cutoff(target, lead, str(goal)),
+        cutoff=Cutoff(target, margin, str(goal)),
         sought=sought,
         rows=float(everyone.flagged[-1]),
         flagged=float(everyone.flagged[step]),
         tied_at_edge=everyone.tied(step),
         tied_below_edge=everyone.tied(step + 1),
-        reach=known and known.reach(known.step_of(lead)),
+        reach=known and known.reach(known.step_of(margin)),
         rows_without_label=totals.rows(UNLABELLED),
         costs=costs,
         unit=totals.counted,
@@ -115,7 +115,7 @@ def choose_cutoff(judged: Judged, goal: Goal, positive: Label | None) -> Choice:
 def _by_share(ranking: Ranking, share: float) -> int:
     """A budget is never overrun: rows that tie across its edge are all left out."""
     if step := ranking.step_within(share):
-        return int(ranking.leads[step - 1])
+        return int(ranking.margins[step - 1])
     least = math.ceil(1e4 * ranking.flagged[1] / ranking.flagged[-1]) / 100
     raise PilzwaldError(
         f"No cut-off flags so few rows: the highest score alone is held by {ranking.flagged[1]:,.0f} of "
@@ -127,7 +127,7 @@ def _by_precision(ranking: Ranking, precision: float) -> int:
     """As many rows as keep that precision."""
     each = ranking.hits[1:] / ranking.flagged[1:]
     if len(enough := np.flatnonzero(each >= precision - 1e-12)):
-        return int(ranking.leads[enough[-1]])
+        return int(ranking.margins[enough[-1]])
     best = math.floor(1e3 * each.max()) / 10
     raise PilzwaldError(f"No cut-off reaches a precision of {100 * precision:g}% on these rows. The best is {best:g}%.")
 
@@ -136,5 +136,5 @@ def _by_costs(ranking: Ranking, false_alarm: float, miss: float) -> tuple[int, d
     """Of equally cheap cut-offs, the one that flags the fewest rows, which may be none."""
     each = false_alarm * (ranking.flagged - ranking.hits) + miss * (ranking.hits[-1] - ranking.hits)
     step = int(each.argmin())
-    lead = ranking.leads[step - 1] if step else ranking.leads[0] + 1
-    return int(lead), {"cutoff": float(each[step]), "none": float(each[0]), "all": float(each[-1])}
+    margin = ranking.margins[step - 1] if step else ranking.margins[0] + 1
+    return int(margin), {"cutoff": float(each[step]), "none": float(each[0]), "all": float(each[-1])}

@@ -6,21 +6,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from pilzwald.drift.counting import watched_bins
+from pilzwald.evaluation.cells import Grid, count_cells
 from pilzwald.evaluation.figures import Figure
-from pilzwald.evaluation.rows import Grid, Judged
+from pilzwald.evaluation.keys import OTHER, OWN
 from pilzwald.evaluation.totals import Totals
+from pilzwald.execution.aggregate import ScoredRows
 from pilzwald.explain.summary import leak_words
 from pilzwald.explain.words import class_words
-from pilzwald.sql.judging import OTHER, OWN
 
 FEW_ROWS = 30
 MOST_COMPARED = 20  # Columns, to tell the training rows by.
 
 
-def diagnostics(judged: Judged, totals: Totals, target: int, loss: Figure) -> Iterator[str]:
-    forest = judged.forest
-    sought, levels = class_words(forest.target, forest.classes[target]), totals.sums[target].by_chance
-    if _are_training_rows(judged, totals):
+def diagnostics(scored: ScoredRows, totals: Totals, target: int, loss: Figure) -> Iterator[str]:
+    forest = scored.forest
+    sought, levels = class_words(forest.target, forest.classes[target]), totals.sums[target].by_probability
+    if _are_training_rows(scored, totals):
         yield "These look like the training rows, which flatter the model. Judge it on rows that it has not seen."
     for name, share in forest.summary.leaks.items():
         yield f"Likely leak: {leak_words(name, share)}."
@@ -30,21 +31,21 @@ def diagnostics(judged: Judged, totals: Totals, target: int, loss: Figure) -> It
     if (loss.model or 0) > (loss.guessing or 0) + 1e-6:
         yield "The log loss is worse than guessing. Check that the columns and labels mean what they did in training."
     expected, found, total = levels.expected.sum(), levels.only(OWN).weight.sum(), levels.weight.sum()
-    chances = levels.expected / levels.weight
-    noise = math.sqrt(abs(levels.squares @ (chances * (1 - chances))))
+    probabilities = levels.expected / levels.weight
+    noise = math.sqrt(abs(levels.squares @ (probabilities * (1 - probabilities))))
     # A gap must be both beyond chance and large enough to matter.
     if abs(found - expected) > max(4 * noise, 0.2 * min(expected, total - expected)):
         yield f"The model expects {sought} in {expected / total:.1%} of these rows, but {found / total:.1%} have it."
 
 
-def _are_training_rows(judged: Judged, totals: Totals) -> bool:
+def _are_training_rows(scored: ScoredRows, totals: Totals) -> bool:
     """The model keeps no rows, but other rows will hardly match its count of every class and in every bin."""
-    forest = judged.forest
+    forest = scored.forest
     class_rows = tuple(own.by_prediction.rows.sum() for own in totals.sums.values())
     if class_rows != forest.summary.class_rows or not forest.used_features:
         return False
     watched = watched_bins(forest)[:MOST_COMPARED]
     return all(
         (rows == np.bincount(bins.array(), forest.features[bins.feature].counts, bins.size)).all()
-        for bins, (rows, _, _) in zip(watched, judged.cells([Grid((bins,), 0) for bins in watched]), strict=True)
+        for bins, (rows, _, _) in zip(watched, count_cells(scored, [Grid((bins,), 0) for bins in watched]), strict=True)
     )

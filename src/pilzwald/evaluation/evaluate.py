@@ -1,70 +1,30 @@
 """How good a model is on labelled rows, each figure beside what guessing gives."""
 
-import dataclasses
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.evaluation.auc import areas
-from pilzwald.evaluation.classes import class_sought
 from pilzwald.evaluation.diagnostics import diagnostics
-from pilzwald.evaluation.figures import Band, ClassFigures, Decile, Figure, bands, class_figures, deciles
-from pilzwald.evaluation.ranking import Ranking, Reach, amount_words, ratio
-from pilzwald.evaluation.rows import Judged
-from pilzwald.evaluation.text import evaluation_lines
-from pilzwald.evaluation.totals import Totals
+from pilzwald.evaluation.figures import Figure, bands, class_figures, deciles
+from pilzwald.evaluation.keys import OTHER, OWN, UNLABELLED
+from pilzwald.evaluation.ranking import Ranking, amount_words, ratio
+from pilzwald.evaluation.result import Evaluation
+from pilzwald.evaluation.totals import Totals, class_sought
+from pilzwald.execution.aggregate import ScoredRows
 from pilzwald.explain.words import class_words
 from pilzwald.model.forest import Cutoff
 from pilzwald.objectives.base import Label
-from pilzwald.sql.judging import LEAST_PROBABILITY, OTHER, OWN, UNLABELLED
+from pilzwald.sql.aggregates import LEAST_PROBABILITY
 
 USUAL_SHARE = 0.1
 
 
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    """`print` it for the text. `reach`, `deciles` and the calibration are those of the class `positive`."""
-
-    headline: str
-    warnings: list[str]
-    target: str
-    positive: Label
-    rows: int
-    weight: float
-    unit: str  # What the other counts are: "rows" or "weight".
-    rows_without_label: int
-    rows_without_weight: int
-    log_loss: Figure
-    auc: Figure  # With more than two classes, the mean of each class against the rest.
-    auc_interval: tuple[float, float] | None
-    accuracy: Figure
-    calibration_error: Figure
-    flagged_by: str
-    reach: Reach
-    classes: list[ClassFigures]
-    deciles: list[Decile]
-    calibration: list[Band]
-    confusion: list[list[float]]  # [true class][predicted class]
-    guessing_confusion: list[list[float]]
-
-    def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, allow_nan=False)
-
-    def __repr__(self) -> str:
-        return "\n".join(evaluation_lines(self))
-
-
-def evaluate(judged: Judged, totals: Totals, positive: Label | None, earlier_warnings: Iterable[str]) -> Evaluation:
-    forest, n_classes = judged.forest, len(judged.forest.classes)
+def evaluate(scored: ScoredRows, totals: Totals, positive: Label | None, earlier_warnings: Iterable[str]) -> Evaluation:
+    forest, n_classes = scored.forest, len(scored.forest.classes)
     if not totals.rows(OWN, OTHER):
-        raise PilzwaldError(f"No row of {totals.census.origin} has a label, so there is nothing to judge by.")
+        raise PilzwaldError(f"No row of {totals.counts.origin} has a label, so there is nothing to judge by.")
     prior = np.array(forest.summary.class_totals) / sum(forest.summary.class_totals)
     by_prediction = [own.by_prediction for own in totals.sums.values()]
     confusion = np.array([np.bincount(own.keys, own.weight, n_classes) for own in by_prediction])
@@ -75,7 +35,7 @@ def evaluate(judged: Judged, totals: Totals, positive: Label | None, earlier_war
     target = int(class_rows.argmax()) if sought is None else sought
     ranking = totals.ranking(target)
     step, flagged_by = _flagged(ranking, forest.cutoff, target)
-    reach, calibration = ranking.reach(step), bands(totals.sums[target].by_chance)
+    reach, calibration = ranking.reach(step), bands(totals.sums[target].by_probability)
     right, right_by_guessing = float(confusion.trace()), float(class_rows[prior.argmax()])
     if sought is None:
         headline = (
@@ -85,21 +45,21 @@ def evaluate(judged: Judged, totals: Totals, positive: Label | None, earlier_war
     else:
         headline = reach.sentence(class_words(forest.target, forest.classes[target]), totals.counted)
     losses = (
-        sum(own.expected.sum() for own in by_prediction),
+        sum(own.loss.sum() for own in by_prediction),
         class_rows @ -np.log(np.maximum(prior, LEAST_PROBABILITY)),
     )
     loss = Figure(*(float(own / total) for own in losses))
     gap = sum(band.rows * abs(band.predicted - band.rate) for band in calibration) / total
     return Evaluation(
         headline=headline,
-        warnings=[*diagnostics(judged, totals, target, loss), *earlier_warnings],
+        warnings=[*diagnostics(scored, totals, target, loss), *earlier_warnings],
         target=forest.target,
         positive=forest.classes[target],
         rows=totals.rows(OWN, OTHER),
         weight=total,
         unit=totals.counted,
         rows_without_label=totals.rows(UNLABELLED),
-        rows_without_weight=totals.census.rows - totals.rows(OWN, OTHER, UNLABELLED),
+        rows_without_weight=totals.counts.rows - totals.rows(OWN, OTHER, UNLABELLED),
         log_loss=loss,
         auc=Figure(mean_auc, 0.5),
         auc_interval=interval,

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pilzwald.arrays import Array
+from pilzwald.evaluation.keys import BANDS, OWN
 from pilzwald.evaluation.ranking import Ranking, ratio
-from pilzwald.evaluation.totals import Sums
+from pilzwald.evaluation.totals import KeyedSums
 from pilzwald.objectives.base import Label
-from pilzwald.sql.judging import BANDS, OWN
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ def deciles(ranking: Ranking) -> list[Decile]:
     ]
 
 
-def bands(by_chance: Sums) -> list[Band]:
+def bands(by_probability: KeyedSums) -> list[Band]:
     """Ten bands of equal width, without the empty ones."""
-    amounts = by_chance.weight, by_chance.expected, by_chance.weight * (by_chance.sides == OWN)
-    rows, expected, hits = (np.bincount(by_chance.keys % BANDS, each).tolist() for each in amounts)
+    amounts = by_probability.weight, by_probability.expected, by_probability.weight * (by_probability.sides == OWN)
+    rows, expected, hits = (np.bincount(by_probability.keys % BANDS, each).tolist() for each in amounts)
     return [Band(i / BANDS, (i + 1) / BANDS, n, expected[i] / n, hits[i] / n) for i, n in enumerate(rows) if n]

@@ -1,6 +1,6 @@
 """Rows from the surest of one class to the least sure.
 
-Rows of equal lead tie: a cut-off takes all of them or none. Step `i` takes the `i` highest leads.
+Rows of equal margin tie: a cut-off takes all of them or none. Step `i` takes the `i` highest margins.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Reach:
 class Ranking(NamedTuple):
     """The sums have an entry for each step, and start with 0."""
 
-    leads: Array  # Falling.
+    margins: Array  # Falling.
     flagged: Array
     hits: Array
     expected: Array  # The hits that the model's probabilities promise.
@@ -43,8 +43,8 @@ class Ranking(NamedTuple):
         budget = share * self.flagged[-1] * (1 + 1e-12)  # 0.29 * 100 is a little under 29.
         return int(self.flagged.searchsorted(budget, "right")) - 1
 
-    def step_of(self, lead: int) -> int:
-        return int(np.count_nonzero(self.leads >= lead))
+    def step_of(self, margin: int) -> int:
+        return int(np.count_nonzero(self.margins >= margin))
 
     def tied(self, step: int) -> float:
         """The rows that this step adds."""

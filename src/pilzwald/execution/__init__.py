@@ -1,1 +1,1 @@
-"""Scores and reasons for rows of any number: as batches, as a table in their database, or as a Spark frame."""
+"""Running a model on rows of any number, in Python or in the engine that holds them: scores, sums and new tables."""

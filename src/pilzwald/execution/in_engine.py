@@ -1,69 +1,203 @@
-"""Results that the engine computes, with the model's own SQL."""
+"""Rows in a database or in Spark. The engine scores them with the model's own SQL, and adds them up."""
 
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from pilzwald.arrays import Array
+from pilzwald.data.labels import NO_LABEL, class_numbers
+from pilzwald.data.weights import GOOD_WEIGHT, check_rows
+from pilzwald.errors import PilzwaldError
+from pilzwald.execution.aggregate import Aggregate, Example, Formula, Groups, RowCounts, Sums
 from pilzwald.execution.results import Batches, Wanted
 from pilzwald.explain.reasons import forest_phrases, reasons_of
+from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.contributions import Reasons, forest_contributions
-from pilzwald.sources.engines.matching import Matched
-from pilzwald.sql.layers import column_sql
-from pilzwald.sql.query import scoring_query
+from pilzwald.model.features import Category, Feature, Kind, Spelling
+from pilzwald.model.forest import Forest
+from pilzwald.model.terms import Bins
+from pilzwald.scoring.scorer import Scorer
+from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
+from pilzwald.sources import Progress
+from pilzwald.sources.engines.matching import check_columns, input_sql, input_table
+from pilzwald.sources.engines.relation import Relation
+from pilzwald.sources.frames import arrow_table, frame_table
+from pilzwald.sql.aggregates import aggregate_query, by_points_query, examples_query, labelled, new_categories_query
+from pilzwald.sql.builder import Query, column_sql, select_sql
+from pilzwald.sql.scoring import scoring_query
+from pilzwald.sql.targets import TargetSql
 
+MOST_LABELS = 8 * MAX_CLASSES  # Several may spell one class.
 _FRAME = "\0frame\0"  # Stands in until the rest is escaped. No literal or comment holds a raw NUL.
 
 
-def results_query(rows: Matched, wanted: Wanted, source: str | None = None) -> str:
-    dialect, forest = rows.dialect, wanted.forest
-    reasons = reasons_of(forest, wanted.reasons)
-    wanted.names  # noqa: B018  Refuses a column that is kept twice.
-    kept = {name: column_sql(rows.own_name(name), dialect) for name in wanted.keep}
-    points = {}
-    if wanted.points:
-        reasons = reasons or Reasons(0, forest_contributions(forest), forest_phrases(forest))
-        points = dict(zip(wanted.point_names, _points_sql(wanted, reasons), strict=True))
-    return scoring_query(rows.forest, source or rows.relation.sql, dialect, kept, reasons=reasons, more=points)
+class EngineRows:
+    """The model's columns are found by name and checked. To write SQL with, `forest` has the table's own names."""
+
+    def __init__(self, relation: Relation, forest: Forest, progress: Progress) -> None:
+        self.relation, self.database, self.dialect = relation, relation.database, relation.database.dialect
+        progress("Checking the columns", 0)
+        if self.database.own and self.dialect.tuning:
+            self.database.execute(self.dialect.tuning)
+        self.names, self.own_name, self.progress = relation.names, relation.own_name, progress
+        features = list(forest.features)
+        for number in forest.used_features:
+            features[number] = replace(features[number], name=relation.own_name(features[number].name))
+        self.features = [features[number] for number in forest.used_features]
+        check_columns(relation, self.features)
+        self.forest, self.trained = replace(forest, features=tuple(features)), forest
+
+    def start(self, doing: str, sql: str) -> None:
+        self.database.allow(sql)
+        self.progress(doing, 0)
+
+    def ask(self, doing: str, sql: str) -> list[list[Any]]:
+        self.start(doing, sql)
+        return self.database.ask(sql).columns
+
+    def stream(self, doing: str, sql: str) -> Generator[pa.RecordBatch, None, None]:
+        self.start(doing, sql)
+        done = 0
+        with closing(self.database.stream(sql)) as batches:  # type: ignore[type-var]
+            for batch in batches:
+                yield batch
+                self.progress(doing, done := done + len(batch))
+
+    def results_query(self, wanted: Wanted, source: str | None = None) -> str:
+        forest, reasons = wanted.forest, reasons_of(wanted.forest, wanted.reasons)
+        wanted.names  # noqa: B018  Refuses a column that is kept twice.
+        kept = {name: column_sql(self.own_name(name), self.dialect) for name in wanted.keep}
+        if wanted.points:
+            reasons = reasons or Reasons(0, forest_contributions(forest), forest_phrases(forest))
+        source = source or self.relation.sql
+        return scoring_query(self.forest, source, self.dialect, kept, False, reasons, wanted.point_names)
+
+    def results(self, wanted: Wanted) -> Batches:
+        """With the names and types that Python gives, whatever those of the engine are."""
+        names, types, empty = wanted.names, wanted.result_types, True
+        with closing(self.stream("Scoring", self.results_query(wanted))) as batches:
+            for batch in batches:
+                empty = False
+                kept, results = batch.columns[: len(wanted.keep)], batch.columns[len(wanted.keep) :]
+                yield pa.table([*kept, *map(pa.Array.cast, results, types)], names=names)
+        if empty:
+            yield pa.table([pa.nulls(0, type_) for type_ in [pa.string()] * len(wanted.keep) + types], names=names)
+        self.warn_of_unseen()
+
+    def spark_frame(self, data: Any, wanted: Wanted, where: str | None) -> Any:
+        """Nothing is computed yet, and no pass over the rows is made."""
+        self.warn_of_unseen(at_random=False)
+        session = self.database.driver.connection
+        if not hasattr(data, "columns"):
+            return session.sql(self.results_query(wanted))
+        # The result outlives the view that the columns were checked in, so Spark is given the frame itself.
+        template = self.results_query(wanted, _FRAME).replace("{", "{{").replace("}", "}}").replace(_FRAME, "{frame}")
+        return session.sql(template, frame=data.where(where) if where else data)
+
+    def scored(self, target: Any, weight: Any) -> "EngineScoredRows":
+        if not (isinstance(target, str | None) and isinstance(weight, str | None)):
+            raise PilzwaldError("For rows in a database or in Spark, name the columns of the labels and the weights.")
+        rows = EngineScoredRows(self, target and self.own_name(target), weight and self.own_name(weight))
+        self.warn_of_unseen()
+        return rows
+
+    def aggregate(self, doing: str, asked: Aggregate, query: Query | None = None) -> Sums:
+        """Of the rows of `query`, or of all as if they had no label and weighed 1."""
+        query = query or labelled(self.relation.sql, self.dialect, {"weight": "1"})
+        sql = aggregate_query(query, self.forest, asked.measures, asked.terms, asked.keys, asked.classes)
+        return asked.answer(self.ask(doing, sql))
+
+    def new_categories(self, watched: Sequence[Bins], most: int) -> list[dict[Category, int]]:
+        source, features = self.relation.sql, self.forest.features
+        queries = (new_categories_query(features, bins, most, source, self.dialect) for bins in watched)
+        answers = map(partial(self.ask, "Finding new categories"), queries)
+        return [dict(zip(names, map(int, counts), strict=True)) for names, counts in answers]
+
+    def warn_of_unseen(self, at_random: bool = True) -> None:
+        """An engine's rows draw the warning that a file's would. Python looks at a sample of them."""
+        if self.features:
+            inputs = [input_sql(feature, self.dialect) for feature in self.features]
+            sql = select_sql(inputs, self.relation.some_rows(ENGINE_SAMPLE_ROWS, at_random))
+            columns = self.ask("Checking the values", sql)
+            sample = frame_table(input_table(self.features, columns, len(columns[0])), Spelling())
+            deque(Scorer(self.forest).stream(lambda _: None, [sample], 1), maxlen=0)
 
 
-def results_there(rows: Matched, wanted: Wanted) -> Batches:
-    """With the names and types that Python gives, whatever those of the engine are."""
-    names, types = wanted.names, _result_types(wanted)
-    empty = True
-    with closing(rows.stream("Scoring", results_query(rows, wanted))) as batches:
-        for batch in batches:
-            empty = False
-            kept, results = batch.columns[: len(wanted.keep)], batch.columns[len(wanted.keep) :]
-            yield pa.table([*kept, *map(pa.Array.cast, results, types)], names=names)
-    if empty:
-        yield pa.table([pa.nulls(0, type_) for type_ in [pa.string()] * len(wanted.keep) + types], names=names)
+class LabelCounts(NamedTuple):
+    """For each different label, as the engine gives it."""
+
+    labels: list[Any]
+    rows: Array
+    with_weight: Array
+    weights: Array
+    total: RowCounts
 
 
-def spark_frame(data: Any, rows: Matched, wanted: Wanted, where: str | None) -> Any:
-    """Nothing is computed yet."""
-    session = rows.relation.database.connection
-    if not hasattr(data, "columns"):
-        return session.sql(results_query(rows, wanted))
-    # The result outlives the view that the columns were checked in, so Spark is given the frame itself.
-    template = results_query(rows, wanted, _FRAME).replace("{", "{{").replace("}", "}}").replace(_FRAME, "{frame}")
-    return session.sql(template, frame=data.where(where) if where else data)
+def count_labels(relation: Relation, targets: TargetSql, ask: Callable[[str], list[list[Any]]]) -> LabelCounts:
+    """One pass, which also checks the weights. Of very many labels, it gives just over `MOST_LABELS`."""
+    labels, *figures = ask(targets.summary_query(relation.sql, MOST_LABELS + 1))
+    rows, weightless, whole, weights, bad, least_bad = np.array(figures, float)
+    if bad.any():
+        found = "nothing" if np.isnan(least := np.fmin.reduce(least_bad)) else f'"{least:g}"'
+        raise PilzwaldError(
+            f'Column "{targets.weight_name}" of {relation.origin} holds {found}, where {GOOD_WEIGHT} is expected. '
+            f"It is too large, negative or missing in {bad.sum():,.0f} rows."
+        )
+    total = RowCounts(relation.origin, int(rows.sum()), int((rows - weightless).sum()), bool((whole == rows).all()))
+    check_rows(*total[:3])
+    return LabelCounts(labels, rows, rows - weightless, weights, total)
 
 
-def _result_types(wanted: Wanted) -> list[pa.DataType]:
-    forest = wanted.forest
-    types = [pa.array(forest.classes).type, *[pa.float64()] * len(forest.classes), *[pa.int8()] * bool(forest.cutoff)]
-    return types + [pa.string(), pa.float64()] * wanted.reasons + [pa.int32()] * len(wanted.point_names)
+class EngineScoredRows:
+    """Only sums come back."""
 
+    def __init__(self, rows: EngineRows, label: str | None, weight: str | None) -> None:
+        self.forest, self._rows, self._label, dialect = rows.trained, rows, label, rows.dialect
+        if weight:
+            check_columns(rows.relation, [Feature(weight, Kind.NUMBER)])
+        text = dialect.text.format(column_sql(label, dialect)) if label else dialect.string("")
+        self._targets = targets = TargetSql(dialect, text, True, weight)
+        self.counts: RowCounts | None = None
+        given = {"target": targets.class_number(text, self._count().items()), "weight": targets.weight}
+        self._query = labelled(rows.relation.sql, dialect, given)
 
-def _points_sql(wanted: Wanted, reasons: Reasons) -> list[str]:
-    """On the aliases of `sql/reasons.py`: the points, the base and each contribution of the explained class."""
-    forest = wanted.forest
-    of_class = [
-        [f"s{target}", str(score.base), *(f"a{target}_{feature}" for feature in forest.used_features)]
-        for target, score in enumerate(reasons.outputs)
-    ]
-    if len(of_class) == 1:
-        return of_class[0]
-    arms = (" ".join(f"WHEN o1={k} THEN {sql}" for k, sql in enumerate(own)) for own in zip(*of_class, strict=True))
-    return [f"CASE {own} ELSE 0 END" for own in arms]
+    def by_points(self, measures: Sequence[Formula]) -> Iterator[Groups]:
+        found = np.array(self._rows.ask("Scoring", by_points_query(self._query, self._rows.forest, measures)), float)
+        yield Groups.of(*np.split(found, [-1 - len(measures)]))
+
+    def aggregate(self, doing: str, asked: Aggregate) -> Sums:
+        return self._rows.aggregate(doing, asked, self._query)
+
+    def examples(self, number: int, wanted: Sequence[tuple[bool, int]], keep: Sequence[str]) -> list[Example]:
+        rows = self._rows
+        columns = [column_sql(rows.own_name(name), rows.dialect) for name in keep]
+        columns += [input_sql(feature, rows.dialect) for feature in rows.features]
+        sql = examples_query(self._query, rows.forest, number, wanted, columns)
+        places, labels, *values = rows.ask("Finding examples", sql)
+        inputs = input_table(rows.features, values[len(keep) :], len(places))
+        codes = Scorer(rows.forest).encode(arrow_table(inputs, rows.relation.origin, Spelling()))
+        return [
+            Example([own[row] for own in values[: len(keep)]], None, int(labels[row]), codes[:, row])
+            for row in np.argsort(places)
+        ]
+
+    def _count(self) -> dict[Category, int]:
+        """Count the rows, check their weights, and find the class that each label names."""
+        found = count_labels(self._rows.relation, self._targets, partial(self._rows.ask, "Counting"))
+        if len(found.labels) > MOST_LABELS:
+            raise PilzwaldError(f'"{self._label}" has far more different values than the model has classes.')
+        self.counts = found.total
+        if self._label is None:
+            return {}
+        texts = sorted({text for text, rows in zip(found.labels, found.with_weight, strict=True) if rows} - {None})
+        table = pa.table({self._label: pa.array(texts, pa.string())})
+        column = arrow_table(table, found.total.origin, Spelling(), typed=False).column(self._label)
+        return {
+            text: k for text, k in zip(texts, class_numbers(column, self.forest.classes), strict=True) if k != NO_LABEL
+        }

@@ -1,16 +1,14 @@
-"""The table of results, a batch at a time. Python scores frames and files, and an engine its own rows."""
+"""The columns of a table of results, and its batches as one table."""
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.explain.explainer import Explainer
 from pilzwald.model.features import Spelling
 from pilzwald.model.forest import Forest
-from pilzwald.scoring.scorer import BATCH_ROWS, Batch, Scorer
+from pilzwald.scoring.scorer import BATCH_ROWS
 from pilzwald.sql.outputs import output_names
 from pilzwald.threads import spans
 
@@ -43,23 +41,12 @@ class Wanted:
     def names(self) -> list[str]:
         return output_names(self.forest, self.keep, reasons=self.reasons) + self.point_names
 
-
-def results_here(scorer: Scorer, tables: Iterable[Table], wanted: Wanted, n_jobs: int | None) -> Batches:
-    forest = scorer.forest
-    explainer = Explainer(forest, wanted.reasons) if wanted.reasons != 0 or wanted.points else None
-    names = wanted.names
-
-    def score(batch: Batch) -> pa.Table:
-        points = scorer.points(batch.codes)
-        columns = [
-            *(batch.table.column(name).values for name in wanted.keep),
-            *forest.objective.results(points, forest.scale),
-        ]
-        columns += [forest.flags(points).view("i1")] if forest.cutoff else []
-        columns += explainer.columns(batch.codes, points) if explainer else []
-        return pa.table(columns[: len(names)], names=names)
-
-    return scorer.stream(score, tables, n_jobs)
+    @property
+    def result_types(self) -> list[pa.DataType]:
+        """Of the columns after those that are kept."""
+        classes, flags = self.forest.classes, [pa.int8()] * bool(self.forest.cutoff)
+        types = [pa.array(classes).type, *[pa.float64()] * len(classes), *flags]
+        return types + [pa.string(), pa.float64()] * self.reasons + [pa.int32()] * len(self.point_names)
 
 
 def one_table(batches: Iterable[pa.Table]) -> pa.Table:

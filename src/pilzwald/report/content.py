@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pilzwald.evaluation import text as text
-from pilzwald.evaluation.evaluate import Evaluation
-from pilzwald.evaluation.rows import Judged
+from pilzwald.evaluation import result as text
+from pilzwald.evaluation.result import Evaluation
 from pilzwald.evaluation.totals import Totals
+from pilzwald.execution.aggregate import ScoredRows
 from pilzwald.explain.importance import column_effect, importance_table
 from pilzwald.explain.rules import bases, count_rules, rules_table
 from pilzwald.explain.summary import summary_lines
@@ -27,9 +27,9 @@ MOST_CATEGORIES = 10
 
 
 def report_content(
-    scorer: Scorer, judged: Judged, totals: Totals, found: Evaluation, keep: Sequence[str]
+    scorer: Scorer, scored: ScoredRows, totals: Totals, found: Evaluation, keep: Sequence[str]
 ) -> dict[str, Any]:
-    forest = judged.forest
+    forest = scored.forest
     target, many = forest.classes.index(found.positive), len(forest.classes) > 2
     scored_class = (
         target if many else forest.classifier.output_classes[0]
@@ -67,9 +67,9 @@ def report_content(
         ),
         "rules": rules_table(forest, MOST_RULES).to_pylist(),
         "charts": {"unit": found.unit, "curves": class_curves(totals, target), "effects": effects},
-        "heat_maps": heat_maps(judged, totals.unit, pairs, target),
+        "heat_maps": heat_maps(scored, totals.unit, pairs, target),
         "tree": tree and drawn_tree(forest, tree),
-        "examples": example_rows(scorer, judged, totals, target, keep),
+        "examples": example_rows(scorer, scored, totals, target, keep),
         "sql": deployable_sql(forest, "input_rows", get_dialect("duckdb"), keep),
     }
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pilzwald.evaluation.classes import class_sought
 from pilzwald.evaluation.evaluate import USUAL_SHARE
 from pilzwald.evaluation.figures import bands
-from pilzwald.evaluation.totals import Totals
+from pilzwald.evaluation.totals import Totals, class_sought
 from pilzwald.explain.words import class_words
 from pilzwald.report.html import clip
 
@@ -39,7 +38,7 @@ def _curves(totals: Totals, target: int) -> dict[str, Any]:
     # Where a class is rare, its whole curve lies between the slider's first stops.
     rises = ranking.hits.searchsorted(np.linspace(0, targets, 51))
     steps = np.unique([0, *stops.values(), *rises]).tolist()
-    calibration = bands(totals.sums[target].by_chance)
+    calibration = bands(totals.sums[target].by_probability)
     usual = target == class_sought(forest, None)
     option = "" if usual else f" --class={shlex.quote(str(forest.classes[target]))}"
     return {

@@ -1,25 +1,25 @@
-"""A few judged rows, with their reasons."""
+"""A few evaluated rows, with their reasons."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from pilzwald.evaluation.rows import Judged
+from pilzwald.evaluation.keys import OTHER, OWN
 from pilzwald.evaluation.totals import Totals
+from pilzwald.execution.aggregate import ScoredRows
 from pilzwald.explain.explainer import Explainer, explained_classes
 from pilzwald.explain.words import class_words, text_words
 from pilzwald.scoring.scorer import Scorer
-from pilzwald.sql.judging import OTHER, OWN
 
 REASONS = 3
 
 
 def example_rows(
-    scorer: Scorer, judged: Judged, totals: Totals, target: int, keep: Sequence[str]
+    scorer: Scorer, scored: ScoredRows, totals: Totals, target: int, keep: Sequence[str]
 ) -> list[dict[str, Any]]:
-    forest, found = judged.forest, judged.examples(target, list(dict.fromkeys(_wanted(totals, target))), keep)
-    if not found:  # The rows have changed since they were judged.
+    forest, found = scored.forest, scored.examples(target, list(dict.fromkeys(_wanted(totals, target))), keep)
+    if not found:  # The rows have changed since they were evaluated.
         return []
     codes = np.column_stack([example.codes for example in found])
     points = scorer.points(codes)
@@ -44,9 +44,9 @@ def example_rows(
 
 
 def _wanted(totals: Totals, target: int) -> Iterator[tuple[bool, int]]:
-    """The highest, a middling and the lowest lead, both among the rows of the class and among the others."""
+    """The highest, a middling and the lowest margin, both among the rows of the class and among the others."""
     for side in (OWN, OTHER):
-        own = totals.sums[target].by_lead.only(side)
+        own = totals.sums[target].by_margin.only(side)
         if len(own.keys):
             for place in (-1, own.rows.cumsum().searchsorted(own.rows.sum() / 2), 0):
                 yield side == OWN, int(own.keys[place])

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from pilzwald.arrays import Array
+from pilzwald.evaluation.cells import Grid, count_cells
 from pilzwald.evaluation.ranking import ratio
-from pilzwald.evaluation.rows import Grid, Judged
+from pilzwald.execution.aggregate import ScoredRows
 from pilzwald.explain.words import class_words, condition_words, text_words
 from pilzwald.model.conditions import condition
 from pilzwald.model.forest import Forest
@@ -19,14 +20,14 @@ MOST_MAPS = 4
 MOST_BINS = 6
 
 
-def heat_maps(judged: Judged, unit: float, pairs: Iterable[Sequence[str]], sought: int) -> list[dict[str, Any]]:
+def heat_maps(scored: ScoredRows, unit: float, pairs: Iterable[Sequence[str]], sought: int) -> list[dict[str, Any]]:
     """For the first pairs of columns that a node cuts on together, with the bins of the strongest such node."""
-    forest, grids = judged.forest, []
+    forest, grids = scored.forest, []
     for tree, axes in islice(filter(None, (_strongest_node(forest, names) for names in pairs)), MOST_MAPS):
         # Two more axes tell whether any value is missing.
         missing = [Bins(bins.feature, 2, b"\1".ljust(len(bins.of_code), b"\0")) for bins in axes]
         grids.append(Grid((*axes, *missing), sought if len(forest.classes) == 2 else tree.output))
-    counted = judged.cells(grids) if grids else []
+    counted = count_cells(scored, grids) if grids else []
     return [_heat_map(forest, grid, sums * unit) for grid, sums in zip(grids, counted, strict=True)]
 
 

@@ -74,7 +74,7 @@ class UnseenMonitor:
         ]
         more = f"; and {len(found) - MOST_LISTED:,} more" if found[MOST_LISTED:] else ""
         message = f"The model never saw such values, so its scores may be off: {'; '.join(facts)}{more}."
-        warnings.warn(f"{message} `drift` tells more.", UnseenValuesWarning, stacklevel=5)
+        warnings.warn(f"{message} `drift` tells more.", UnseenValuesWarning, stacklevel=6)
 
 
 def _limits(feature: Feature) -> tuple[float, float, float]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Category, Feature, Kind
 from pilzwald.model.terms import Bins
+from pilzwald.sql.builder import column_sql
 from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import column_sql
 from pilzwald.sql.values import category_sql, flag_spellings, value_sql
 
 MOST_ARMS = 48  # Of one CASE. A longer list is first narrowed down with IN, which engines index.

@@ -1,6 +1,6 @@
 """The lowest layers: each column read once, and the bins that nodes share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from pilzwald.model.features import MISSING, Feature
 from pilzwald.model.terms import Bins
+from pilzwald.sql.builder import Layer, Query, column_sql
 from pilzwald.sql.categories import numbering
 from pilzwald.sql.dialect import Dialect, grouped_sum
-from pilzwald.sql.layers import Layer, column_sql
 from pilzwald.sql.lookups import bit_lookup, grid_lookup, lookup, mask, strides
 from pilzwald.sql.values import value_sql
 
@@ -34,9 +34,11 @@ class Codes:
         self, features: Sequence[Feature], dialect: Dialect, uses: Iterable[Bins], tested: Iterable[Bins] = ()
     ) -> None:
         self.features, self.dialect = features, dialect
-        self._values = Layer("pilz_values", "each column, read once")
-        self._places = Layer("pilz_places", "the number of each category") if dialect.repeats_operand else self._values
-        self._words = Layer("pilz_words", "the values, in the forms that are fastest to test")
+        self._values: dict[str, str] = {}
+        self._places = dict[str, str]() if dialect.repeats_operand else self._values
+        self._words: dict[str, str] = {}
+        self._word_reads: set[str] = set()
+        self._reads: dict[Bins, set[str]] = defaultdict(set)
         self._categorical: dict[Bins, str] = {}
         self._tests: dict[Bins, list[Test]] = {}
         counts = Counter(uses)
@@ -48,9 +50,25 @@ class Codes:
         room = min(MOST_SHARED, max(0, dialect.max_columns // 2 - len(own)))
         often = [bins for bins, count in counts.most_common(room) if count > 1]
         self._aliases = {bins: f"b{number}" for number, bins in enumerate(often)}
-        shared = {self._aliases[bins]: self._bin_sql(bins, 1) for bins in sorted(often)}
-        self.layers = [self._values, *[self._places] * dialect.repeats_operand, self._words]
-        self.layers.append(Layer("pilz_bins", "bins that several tables share", shared))
+        self._shared = {self._aliases[bins]: self._bin_sql(bins, 1) for bins in sorted(often)}
+
+    def added_to(self, query: Query) -> Query:
+        """With all that the expressions given so far read."""
+        places = self._places if self.dialect.repeats_operand else {}
+        shared_reads = set[str]().union(*map(self.test_reads, self._aliases))
+        return query.reading(self._values).then(
+            Layer("pilz_places", "the number of each category", places, [f"x{alias[1:]}" for alias in places]),
+            Layer("pilz_words", "the values, in the forms that are fastest to test", self._words, self._word_reads),
+            Layer("pilz_bins", "bins that several tables share", self._shared, shared_reads),
+        )
+
+    def bin_reads(self, bins: Bins) -> set[str]:
+        """The aliases in what `bin_of` or `cell_value` gave."""
+        return {self._aliases[bins]} if bins in self._aliases else self._reads[bins]
+
+    def test_reads(self, bins: Bins) -> set[str]:
+        """The aliases in what `tests` gave."""
+        return self._reads[bins]
 
     def bin_of(self, bins: Bins, times: int = 1) -> str:
         if alias := self._aliases.get(bins):
@@ -84,15 +102,19 @@ class Codes:
         for bin_, number in enumerate(bins.cut_numbers()):
             cut, missing_is_low = literal(cuts[number]), missing <= bin_
             if self.dialect.indicator:
-                tests.append(Test(f"{self._filled(value, missing_is_low)}>{cut}", high=True))
+                self._reads[bins].add(filled := self._filled(value, missing_is_low))
+                tests.append(Test(f"{filled}>{cut}", high=True))
             else:  # NULL passes no comparison, so each one points away from the missing value's bin.
                 tests.append(Test(f"{value}{'>' if missing_is_low else '<='}{cut}", high=missing_is_low))
+        if missing > len(tests) or not self.dialect.indicator:
+            self._reads[bins].add(value)
         return [*tests, Test(f"{value} IS NULL", high=True)] if missing > len(tests) else tests
 
     def _filled(self, value: str, low: bool) -> str:
         """The value, with an infinity for NULL."""
         alias, infinity = (f"{value}_l", "'-inf'") if low else (f"{value}_h", "'inf'")
-        self._words.columns[alias] = f"coalesce({value},{infinity})"
+        self._words[alias] = f"coalesce({value},{infinity})"
+        self._word_reads.add(value)
         return alias
 
     def _cell(self, axes: Sequence[Bins]) -> str:
@@ -121,21 +143,23 @@ class Codes:
     def _read(self, number: int, all_bins: list[Bins]) -> None:
         feature, dialect = self.features[number], self.dialect
         if not feature.kind.categorical:
-            self._values.columns[f"x{number}"] = value_sql(feature, column_sql(feature.name, dialect), dialect)
+            self._values[f"x{number}"] = value_sql(feature, column_sql(feature.name, dialect), dialect)
             return
 
         def read(sql: str) -> str:
             if not dialect.repeats_operand:
                 return sql
-            self._values.columns[f"x{number}"] = sql
+            self._values[f"x{number}"] = sql
             return f"x{number}"
 
         alias = f"c{number}"
-        self._places.columns[alias], codes = numbering(feature, all_bins, dialect, read)
+        self._places[alias], codes = numbering(feature, all_bins, dialect, read)
         if len(codes) > dialect.mask_bits:
             self._pack(alias, np.array(codes), all_bins)
-        elif dialect.nests_tables:  # With one bit for each category, a test is a single AND.
-            self._places.columns[alias] = f"1<<{self._places.columns[alias]}"
+            return
+        self._reads |= {bins: {alias} for bins in all_bins}
+        if dialect.nests_tables:  # With one bit for each category, a test is a single AND.
+            self._places[alias] = f"1<<{self._places[alias]}"
             for bins in all_bins:
                 masks = [mask([bins.of_code[code] > bin_ for code in codes]) for bin_ in range(bins.size - 1)]
                 self._tests[bins] = [Test(f"{alias}&{higher}", high=True) for higher in masks]
@@ -150,11 +174,13 @@ class Codes:
         for bins in all_bins:
             width = max(1, (bins.size - 1).bit_length())
             if used + width > self.dialect.mask_bits:
-                alias, used = f"w{len(self._words.columns) + len(words)}", 0
+                alias, used = f"w{len(self._words) + len(words)}", 0
                 words[alias] = np.zeros(len(codes), np.int64)
             words[alias] |= bins.array()[codes].astype(np.int64) << used
             self._categorical[bins] = self.dialect.bits.format(alias, used, (1 << width) - 1)
+            self._reads[bins] = {alias}
             field = f"{alias}&{(1 << width) - 1 << used}"
             self._tests[bins] = [Test(f"({field})>{bin_ << used}", high=True) for bin_ in range(bins.size - 1)]
             used += width
-        self._words.columns |= {alias: lookup(word.tolist(), position, self.dialect) for alias, word in words.items()}
+        self._word_reads.add(position)
+        self._words |= {alias: lookup(word.tolist(), position, self.dialect) for alias, word in words.items()}

@@ -1,13 +1,15 @@
-"""What a dialect must say about its engine. `dialects.py` holds the answers."""
+"""What a dialect must say about its engine. `dialects.py` holds the answers, and lists them."""
 
 import csv
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Category
-from pilzwald.objectives.base import Label
+
+if TYPE_CHECKING:
+    from pilzwald.objectives.base import Label
 
 
 class Literals(NamedTuple):
@@ -95,6 +97,8 @@ class Dialect:
     row_hash: str | None = None  # Of a list of values: an integer from 0 to 2**62, the same in every query.
     wide: str = "CAST({0} AS BIGINT)"
     fan_out: str | None = None  # One row for each of a list of values. None if a join must do that.
+    in_process: bool = False  # Its rows reach Python at so little cost that kernels count them faster than its SQL.
+    resource_limits: tuple[str, ...] = ()  # Hold it to `{memory}` bytes and `{threads}`, and spill to `{folder}`.
 
     # Writing tables and views.
     new_table: tuple[Step, ...] = (Step((CREATE_TABLE,)),)  # If it fails, it leaves no table.
@@ -143,7 +147,7 @@ class Dialect:
         """A literal to compare with a column's value."""
         return self.string(category + self.exact_suffix) if isinstance(category, str) else self.double(category)
 
-    def label(self, label: Label) -> str:
+    def label(self, label: "Label") -> str:
         if isinstance(label, bool):
             return self.booleans[label]
         if isinstance(label, float):

@@ -63,6 +63,13 @@ DUCKDB = Dialect(
     repeats_operand=True,
     row_hash="(hash({0})>>2)::BIGINT",
     fan_out="unnest([{0}])",
+    in_process=True,
+    resource_limits=(
+        "SET memory_limit = '{memory}B'",
+        "SET threads = {threads}",
+        "SET temp_directory = {folder}",
+        "SET enable_progress_bar = false",
+    ),
     replace_table=_DROP_AND_CREATE,
 )
 
@@ -92,7 +99,7 @@ SQLITE = Dialect(
     fence="LIMIT -1 OFFSET 0",
     max_nesting=7,  # Before version 3.46, the parser's stack holds about 18 CASEs.
     max_columns=2000,
-    # It has no hash, but always reads rows in the same order. The square keeps neighbours' luck apart.
+    # It has no hash, but always reads rows in the same order. The square keeps neighbours' draws apart.
     row_hash="row_number() OVER ()*row_number() OVER ()",
     replace_table=_DROP_AND_CREATE,
     replace_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",

@@ -1,17 +1,16 @@
 """The query as people deploy it: a SELECT, a view or a dbt model, under a header that says what it is."""
 
-import re
 from collections.abc import Sequence
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.contributions import Reasons
 from pilzwald.model.forest import Forest
+from pilzwald.sql.builder import column_sql
 from pilzwald.sql.dialect import Dialect, name_parts
-from pilzwald.sql.layers import column_sql
 from pilzwald.sql.limits import check_view_size, size_remedy
 from pilzwald.sql.literals import comment_text
 from pilzwald.sql.outputs import output_names
-from pilzwald.sql.query import scoring_query
+from pilzwald.sql.scoring import scoring_query
 
 _SOURCE = "\0source\0"  # Stands in until the rest is escaped for dbt. No literal or comment holds a raw NUL.
 
@@ -85,4 +84,6 @@ def _dbt_relation(table: str) -> str:
 
 def _without_jinja(sql: str) -> str:
     # Not a raw block, which a category could end.
-    return re.sub(r"\{(?=[{%#])|\r", lambda found: f"{{{{ {found[0]!r} }}}}", sql)
+    first, *parts = sql.split("{")
+    opened = (("{{ '{' }}" if part[:1] in ("", "%", "#") else "{") + part for part in parts)
+    return (first + "".join(opened)).replace("\r", "{{ '\\r' }}")

@@ -1,27 +1,41 @@
 """What to say when a statement is too large for an engine's default settings."""
 
-import re
 import warnings
 
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.sql.dialect import Dialect
 
-_LITERAL = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\d[\d.]*(?:e[-+]?\d+)?"""
-_LIST = rf"(?:-?(?:{_LITERAL}),?\s?)*+"
-# A list of literals is one node. A call or an operator is two: itself and the list of its arguments.
-_NODES = re.compile(
-    rf"""--.*|\bAS\s\w+|\b(?:WHEN|THEN|ELSE|END)\b
-    |(?P<one>(?<!\])\[{_LIST}\]|(?<=IN\s)\({_LIST}\)|(?<![\w)\]])-(?:{_LITERAL})|{_LITERAL}
-    |(?!(?:CASE|IS|IN)\b)\w++(?!\())
-    |(?P<two>\w+|[<>!]?=|[-+*/<>\[])""",
-    re.VERBOSE,
-)
+_OPERATORS = "+-*/<>=["
+# Pairs that are one operator, or whose minus is part of a number.
+_PAIRS = ("<=", ">=", "<>", *(f"{before}-" for before in "(, =<>+*e"))
+_APART = str.maketrans(dict.fromkeys(_OPERATORS + "],)", " ") | {"(": "( "})
+_KEYWORD_NODES = {"WHEN": 0, "THEN": 0, "ELSE": 0, "END": 0, "(": 0, "AS": -1, "CASE": 2, "IS": 2, "IN": 2}
 _SPARE_NODES = 500  # For the user's own query, and for what the count misses.
 
 
 def syntax_nodes(sql: str) -> int:
-    """About how many nodes ClickHouse parses one of our queries into."""
-    return sum({None: 0, "one": 1, "two": 2}[found.lastgroup] for found in _NODES.finditer(sql))
+    """About how many nodes ClickHouse parses one of our queries into.
+
+    A list of literals is one node. A call or an operator is two: itself and the list of its arguments.
+    """
+    lines = sql.replace("\\\\", "").replace("\\'", "").replace('\\"', "").splitlines()
+    for mark in "'\"":
+        lines = ["0".join(line.split(mark)[::2]) for line in lines]
+    text = " ".join(line.partition("--")[0] for line in lines)
+    text = _without_lists(_without_lists(text, "[", "]", " 0"), "IN (", ")", "IN 0")
+    operators = sum(map(text.count, _OPERATORS)) - sum(map(text.count, _PAIRS))
+    return 2 * operators + sum(
+        _KEYWORD_NODES.get(word, 1 + word.endswith("(")) for word in text.translate(_APART).split()
+    )
+
+
+def _without_lists(text: str, start: str, end: str, stand_in: str) -> str:
+    first, *parts = text.split(start)
+    split = (part.partition(end) for part in parts)
+    return first + "".join(
+        start + inside + mark + rest if inside.strip("0123456789.,-e ") else stand_in + rest
+        for inside, mark, rest in split
+    )
 
 
 def check_view_size(sql: str, dialect: Dialect) -> None:

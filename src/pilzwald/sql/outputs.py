@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Cutoff, Forest
+from pilzwald.sql.builder import Layer, Query
 from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import Layer
 
 
 def output_names(forest: Forest, keep: Sequence[str], dialect: Dialect | None = None, reasons: int = 0) -> list[str]:
@@ -38,12 +38,12 @@ def _fitted(name: str, suffix: str, dialect: Dialect | None) -> str:
     return name + suffix
 
 
-def result_layers(forest: Forest, dialect: Dialect) -> tuple[list[Layer], list[str]]:
-    """Layers above the points, and expressions for the objective's results and any `flagged`."""
-    steps, results, _ = forest.objective.results_sql(forest.scale, dialect)
-    flagged = [f"CASE WHEN {flag_test(forest, forest.cutoff, dialect)} THEN 1 ELSE 0 END"] if forest.cutoff else []
-    return [Layer(*step[:3]) for step in steps], results + flagged
+def with_results(query: Query, forest: Forest) -> tuple[Query, list[str], list[str]]:
+    """Above the points. Also an expression for each of the objective's results, and the aliases that these read."""
+    steps, columns, reads = forest.objective.results_sql(forest.scale, query.dialect)
+    return query.then(*(Layer(*step) for step in steps)), columns, reads
 
 
 def flag_test(forest: Forest, cutoff: Cutoff, dialect: Dialect) -> str:
+    """It reads the points of every output."""
     return f"{forest.classifier.margin_sql(cutoff.target, dialect)}>={cutoff.lead}"

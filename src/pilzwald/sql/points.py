@@ -10,9 +10,9 @@ from pilzwald.model.features import Feature
 from pilzwald.model.forest import Forest
 from pilzwald.model.merging import PointsTable, merged, points_table
 from pilzwald.model.terms import Bins, Node, TableTerm, Term, Tree
+from pilzwald.sql.builder import Query
 from pilzwald.sql.codes import Codes
-from pilzwald.sql.dialect import Dialect, grouped_sum
-from pilzwald.sql.layers import Layer
+from pilzwald.sql.dialect import grouped_sum
 from pilzwald.sql.lookups import shortest_offset
 from pilzwald.sql.nesting import Nester, is_shallow
 from pilzwald.sql.trees import TreeWriter
@@ -25,9 +25,12 @@ class Sum(NamedTuple):
     terms: Sequence[Term]
 
 
+def points_aliases(forest: Forest) -> list[str]:
+    return [f"s{output}" for output in range(len(forest.intercepts))]
+
+
 def output_sums(forest: Forest) -> dict[str, Sum]:
-    """Aliases: `s` and an output's number, its points."""
-    return {f"s{output}": Sum(base, forest.terms_of(output)) for output, base in enumerate(forest.intercepts)}
+    return {alias: Sum(forest.intercepts[n], forest.terms_of(n)) for n, alias in enumerate(points_aliases(forest))}
 
 
 def bin_sum(bins: Bins) -> Sum:
@@ -35,8 +38,9 @@ def bin_sum(bins: Bins) -> Sum:
     return Sum(0, [TableTerm(0, (bins,), np.arange(bins.size))])
 
 
-def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect: Dialect) -> list[Layer]:
+def with_points(query: Query, features: Sequence[Feature], sums: Mapping[str, Sum]) -> Query:
     """From the table's columns up to one column for each of `sums`, under its alias. All share their bins."""
+    dialect = query.dialect
     nested: dict[str, list[PointsTable]] = {alias: [] for alias in sums}
     looked_up: dict[str, list[PointsTable]] = {alias: [] for alias in sums}
     for alias, sum_ in sums.items():
@@ -46,15 +50,13 @@ def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect:
         alias: [term.as_tree() for term in sum_.terms if isinstance(term, Tree) or not term.bins]
         for alias, sum_ in sums.items()
     }
-    uses = [bins for own in looked_up.values() for table in own for bins in table.axes]
-    uses += [bins for own in others.values() for tree in own for node in tree.nodes for bins in node.bins]
+    indices, tested = ([bins for own in of.values() for one in own for bins in one.axes] for of in (looked_up, nested))
+    in_nodes = [bins for own in others.values() for tree in own for node in tree.nodes for bins in node.bins]
     if any(others.values()):  # Few rows reach a deep node, and for them a short CASE is faster than arithmetic.
         dialect = replace(dialect, indicator=None)
-    codes = Codes(features, dialect, uses, (bins for own in nested.values() for table in own for bins in table.axes))
-    nester = Nester(codes)
-    writer = TreeWriter(lambda *node: _node_sql(codes, *node), dialect.max_nesting)
-
-    points = Layer("pilz_points", "whole points: a constant, and one term for each table or tree")
+    codes = Codes(features, dialect, indices + in_nodes, tested)
+    nester, points = Nester(codes), {}
+    writer = TreeWriter(lambda *node: _node_sql(codes, *node), codes.bin_reads, dialect.max_nesting)
     for alias, sum_ in sums.items():
         constant, terms = sum_.constant, nester.terms(nested[alias])
         for table in looked_up[alias]:
@@ -62,8 +64,10 @@ def points_layers(features: Sequence[Feature], sums: Mapping[str, Sum], dialect:
             constant += offset
             terms.append(codes.cell_value(table.axes, (table.points - offset).ravel().tolist()))
         terms += map(writer.points, others[alias])
-        points.columns[alias] = dialect.whole.format(grouped_sum([str(constant), *terms], "\n +", dialect.group))
-    return [*codes.layers, *writer.layers, points]
+        points[alias] = dialect.whole.format(grouped_sum([str(constant), *terms], "\n +", dialect.group))
+    reads = set[str]().union(*map(codes.bin_reads, set(indices)), *map(codes.test_reads, set(tested)))
+    adding = writer.layers("whole points: a constant, and one term for each table or tree", points, reads)
+    return codes.added_to(query).then(*adding)
 
 
 def _node_sql(codes: Codes, node: Node, branches: list[str], nesting: int) -> str:

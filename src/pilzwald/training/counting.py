@@ -1,65 +1,56 @@
 """Counting all rows of a large table in each cell or spore.
 
-A server does that in SQL, so that no row travels. DuckDB's rows are in this process already, and
-there the kernels that score count them several times as fast as its SQL would.
+A server does that in SQL, so that no row travels. Rows that are in this process already are counted by the kernels.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, encode_table
 from pilzwald.data.table import Table
-from pilzwald.data.training_set import TrainingSet
+from pilzwald.execution.aggregate import EXPECTED, HITS, WEIGHT, Aggregate, Scored
 from pilzwald.learners.supply import Counted
 from pilzwald.model.forest import Forest
-from pilzwald.model.terms import Statistics, Term, leaf_numbers
-from pilzwald.scoring.adding import Adder, LeafCounter
+from pilzwald.model.terms import Statistics, Term
+from pilzwald.scoring.adding import Adder
 from pilzwald.scoring.routing import BLOCK
-from pilzwald.sql.dialects import DUCKDB
-from pilzwald.sql.points import Sum
-from pilzwald.sql.training import PROBABILITY_BITS, Cells
+from pilzwald.sql.aggregates import aggregate_query
 from pilzwald.threads import Threads, spans
-from pilzwald.training.passes import CLASS, WEIGHT, Passes
+from pilzwald.training.passes import GIVEN, Passes
 
 SPAN_SCORES = 500_000  # Rows times classes that one thread holds.
 
 
 def count_rows(passes: Passes, forest: Forest, terms: Sequence[Term], threads: Threads) -> list[Counted]:
     """For each leaf of `terms`, its statistics, and the sum of the gradients under `forest`."""
-    counter = LeafCounter(terms, len(forest.features))
-    in_process = passes.rows.dialect is DUCKDB
-    sums = count_locally(passes, forest, counter, threads) if in_process else count_in_engine(passes, forest, terms)
+    asked = Aggregate([WEIGHT, HITS, EXPECTED], terms, classes=forest.classifier.output_classes)
+    in_process = passes.rows.dialect.in_process
+    sums = _count_locally(passes, forest, asked, threads) if in_process else _count_in_engine(passes, forest, asked)
     # The order of a sum may change its last digits.
-    return [Counted(Statistics(w, t), t - expected) for w, t, expected in counter.by_term(sums.round(3))]
+    return [Counted(Statistics(w, t), t - expected) for _, w, t, expected in asked.by_term(sums.round(3))]
 
 
-def count_in_engine(passes: Passes, forest: Forest, terms: Sequence[Term]) -> Array:
-    """[leaf of all terms, its weight or its sum of targets or its sum of means]"""
-    counted, first = [], 0
-    for term in terms:
-        counted.append(Cells(Sum(first, [leaf_numbers(term)]), forest.classifier.output_classes[term.output or 0]))
-        first += len(term.points)
-    sums = np.zeros((first, 3))
-    for part in spans(len(counted), passes.rows.dialect.max_columns // 3):
-        sql = passes.rows.counting_query(forest, counted[slice(*part)])
-        sides, masses, expected = (np.array(own, float) for own in passes.ask("counting all rows", sql))
-        leaves, is_target = np.divmod(sides.astype(np.intp), 2)
-        np.add.at(sums, leaves, np.column_stack([masses, masses * is_target, expected / 2**PROBABILITY_BITS]))
-    return sums
+def _count_in_engine(passes: Passes, forest: Forest, asked: Aggregate) -> Array:
+    (rows, forest), sums = passes.rows.to_aggregate(forest), [np.zeros((0, 1 + len(asked.measures)))]
+    for span in spans(len(asked.terms), rows.dialect.max_columns // 3):
+        part = replace(asked, terms=asked.terms[slice(*span)])
+        sql = aggregate_query(rows, forest, part.measures, part.terms, (), part.classes)
+        sums.append(part.answer(passes.ask("counting all rows", sql)).leaves)
+    return np.concatenate(sums)
 
 
-def count_locally(passes: Passes, forest: Forest, counter: LeafCounter, threads: Threads) -> Array:
-    """Likewise."""
+def _count_locally(passes: Passes, forest: Forest, asked: Aggregate, threads: Threads) -> Array:
     encoders, objective = [Encoder(feature) for feature in forest.features], forest.objective
     adder = Adder.of_points(forest.terms, objective.n_outputs, range(len(encoders)))
+    add = asked.adding(range(len(encoders)))
 
     def count(table: Table) -> Array:
-        labels, weights = (table.column(name).values.to_numpy() for name in (CLASS, WEIGHT))
-        rows = TrainingSet(forest.features, encode_table(encoders, table), labels, weights, objective)
-        means = objective.means((adder.totals(rows.codes) + np.array(forest.intercepts)[:, None]) * forest.scale)
-        return counter.sums(rows.codes, weights, [objective.targets(rows), means])
+        codes = encode_table(encoders, table)
+        given = {name: table.column(column).values.to_numpy() for name, column in GIVEN.items()}
+        return add(Scored(forest, adder.totals(codes) + np.array(forest.intercepts)[:, None], given), codes).leaves
 
     total, span_rows = np.zeros(()), min(4 * BLOCK, SPAN_SCORES // objective.n_strata)
     for batch in passes.all_rows("counting all rows", [feature.name for feature in forest.features]):

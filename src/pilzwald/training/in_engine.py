@@ -12,8 +12,8 @@ from pilzwald.data.features import release_arrow, unfit_type
 from pilzwald.data.labels import read_labels
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
+from pilzwald.execution.in_engine import count_labels
 from pilzwald.holdout.names import is_id, is_time
-from pilzwald.limits import MAX_CLASSES
 from pilzwald.model.features import Kind, Spelling
 from pilzwald.model.forest import Forest
 from pilzwald.sources.engines.fetching import Field, can_be_read, fetched, find_fields
@@ -109,16 +109,12 @@ def _rows(relation: Relation, fields: Sequence[Field], label: Field, weight: Fie
 def _count_classes(passes: Passes, label: Field, target: str) -> TargetSummary:
     """Also tells `passes` the classes, and the unit of the weights."""
     origin, weight = passes.relation.origin, passes.rows.weight
-    values, *figures = passes.ask("counting the classes", passes.rows.classes_query(MAX_CLASSES + 2))
-    counts, weightless, masses, fractions, unsound = np.array(figures, float)
-    if weight and unsound.any():
-        raise PilzwaldError(f'"{weight.name}" of {origin} is negative or missing in {unsound.sum():,.0f} rows.')
-    if not masses.any():
-        raise PilzwaldError("All weights are zero, so there is no row to learn from.")
+    found = count_labels(passes.relation, passes.rows.targets, partial(passes.ask, "counting the classes"))
+    values, counts, with_weight, masses, total = found
     distinct = arrow_table(
         pa.table({target: label._replace(whole=False).restored(to_arrow(values))}), origin, Spelling()
     )
-    numbers, classes = read_labels(distinct.column(target), int(counts.sum()))
+    numbers, classes = read_labels(distinct.column(target), total.rows)
     groups = [group for group in np.argsort(numbers).tolist() if numbers[group] >= 0 and masses[group]]
     classes = [classes[numbers[group]] for group in groups]
     if label.whole and any(abs(float(own)) >= 2**53 for own in classes):
@@ -126,12 +122,13 @@ def _count_classes(passes: Passes, label: Field, target: str) -> TargetSummary:
     check_classes(classes, target)
 
     # The order of an engine's sum may change its last digits. Weights with fractions are brought to a mean of 1.
-    unit = float(f"{masses.sum() / (counts - weightless).sum():.6g}") if fractions.any() else 1.0
+    unit = 1.0 if total.whole_weights else float(f"{masses.sum() / total.with_weight:.6g}")
     totals = tuple(float(f"{mass / unit:.9g}") for mass in masses[groups]) if weight else ()
     names = [
         ("no", "yes")[own] if isinstance(own, bool) else own if isinstance(own, str) else float(own) for own in classes
     ]
     passes.rows = replace(passes.rows, classes=names, weight_unit=unit)
-    rows = tuple((counts - weightless)[groups].astype(int).tolist())
+    rows = tuple(with_weight[groups].astype(int).tolist())
     classes = list(map(int, classes)) if label.whole else classes
-    return TargetSummary(classes, rows, totals, int(counts[numbers < 0].sum()), int(weightless[numbers >= 0].sum()))
+    unused = int(counts[numbers < 0].sum()), int((counts - with_weight)[numbers >= 0].sum())
+    return TargetSummary(classes, rows, totals, *unused)

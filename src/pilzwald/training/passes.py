@@ -20,12 +20,13 @@ from pilzwald.training.task import Task
 
 MANY_DUPLICATES = 4  # From so many copies of the average row on, a sample of hashes would be too lumpy.
 SLACK = 1.1
-CLASS, WEIGHT, _HASH, _CHANCE = "\1class", "\1weight", "\1hash", "\1chance"  # No column is named so.
+CLASS, WEIGHT, _HASH, _PROBABILITY = "\1class", "\1weight", "\1hash", "\1probability"  # No column is named so.
+GIVEN = {"target": CLASS, "weight": WEIGHT}  # In the batches of `all_rows`.
 _SIDES = [
     Field(CLASS, pa.int64(), Kind.NUMBER),
     Field(WEIGHT, pa.float64(), Kind.NUMBER),
     Field(_HASH, pa.int64(), Kind.NUMBER, whole=True),
-    Field(_CHANCE, pa.float64(), Kind.NUMBER),
+    Field(_PROBABILITY, pa.float64(), Kind.NUMBER),
 ]
 
 
@@ -40,7 +41,7 @@ class Drawn(NamedTuple):
     table: Table
     rows: Array
     labels: Array
-    weights: Array  # A row's own weight over its chance, so that sums stand for the whole table.
+    weights: Array  # A row's own weight over its probability, so that sums stand for the whole table.
     chances: Array
     draws: Array  # From 0 to 1, and the same in every sample.
 
@@ -84,7 +85,7 @@ class Passes:
         def side(name: str) -> Array:
             return table.column(name).values.to_numpy()[rows]
 
-        labels, chances = side(CLASS).astype(np.int16), np.minimum(1, side(_CHANCE))
+        labels, chances = side(CLASS).astype(np.int16), np.minimum(1, side(_PROBABILITY))
         if len(rows) > SLACK * most:
             whole = is_whole(rates)[labels]
             kept = np.where(whole, 1, max(most - whole.sum(), most / 10) / max(1, len(rows) - whole.sum()))

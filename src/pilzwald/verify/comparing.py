@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pilzwald.execution.in_engine import EngineRows
 from pilzwald.model.contributions import Reasons
 from pilzwald.model.features import Spelling
 from pilzwald.scoring.unseen import UnseenValuesWarning
-from pilzwald.sources.engines.matching import Matched, input_sql, input_table
+from pilzwald.sources.engines.matching import input_sql, input_table
 from pilzwald.sources.frames import arrow_table
-from pilzwald.sql.layers import column_sql
+from pilzwald.sql.builder import column_sql, numbered, select_sql
 from pilzwald.sql.limits import syntax_nodes
 from pilzwald.sql.outputs import output_names
-from pilzwald.sql.query import scoring_query
+from pilzwald.sql.scoring import scoring_query
 from pilzwald.verify.deployed import check_deployed
 from pilzwald.verify.edges import edge_values
 from pilzwald.verify.generating import edge_batches
@@ -32,7 +33,9 @@ BYTES_OF_A_NODE = 4
 class Verifier:
     """`predict` gives Python's answer for a table: the columns of the SQL with these `reasons`, and perhaps more."""
 
-    def __init__(self, rows: Matched, predict: Callable[[pa.Table], pa.Table], reasons: Reasons | None = None) -> None:
+    def __init__(
+        self, rows: EngineRows, predict: Callable[[pa.Table], pa.Table], reasons: Reasons | None = None
+    ) -> None:
         self.rows, self.predict = rows, predict
         self.forest, self.features, self.dialect = rows.forest, rows.features, rows.dialect
         self._reasons = reasons
@@ -62,13 +65,11 @@ class Verifier:
         """One query returns each row's values beside its scores, so that no order or key is needed."""
         dialect, count, first_key = self.dialect, 0, len(self.features)
         values = [*(input_sql(own, dialect) for own in self.features), *(column_sql(key, dialect) for key in keys)]
-        inputs = {f"in_{place}": sql for place, sql in enumerate(values)}
+        inputs = numbered("in_", values)
         if join is None:
             sql = self._query(source, inputs)
         else:
-            selected = [f"{sql} AS {name}" for name, sql in inputs.items()]
-            selected += [f"s.{dialect.name(name)}" for name in self._names]
-            sql = f"SELECT {', '.join(selected)} FROM {source} t {join}"
+            sql = select_sql([*values, *(f"s.{dialect.name(name)}" for name in self._names)], source, join)
         with closing(self.rows.stream("Comparing your rows", sql)) as batches:
             for batch in batches:
                 columns = [column.to_pylist() for column in batch.columns]
@@ -90,7 +91,7 @@ class Verifier:
         room = int(min(MOST_BYTES, max(LEAST_BYTES, room / 2)))
         for batch in edge_batches(self.features, edge_values(self.forest), dialect, room):
             keep = {"in_row": column_sql(batch.row_column, dialect)}
-            numbers, *results = self.rows.ask("Comparing edge rows", self._query(batch.source, keep)).columns
+            numbers, *results = self.rows.ask("Comparing edge rows", self._query(batch.source, keep))
             inputs = [[column[number] for number in numbers] for column in batch.columns]
             self._compare(input_table(self.features, inputs, len(numbers)), results, {}, True)
             count += len(numbers)
@@ -100,14 +101,14 @@ class Verifier:
         self, table: pa.Table, results: Sequence[list[Any]], keys: dict[str, list[Any]], generated: bool
     ) -> None:
         first_more = 1 + len(self.forest.classes)
-        predictions, *chances = results[:first_more]
+        predictions, *probabilities = results[:first_more]
         if not predictions:
             return
         with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # `ValueCheck` judges that.
             expected = self.predict(table)
         labels = expected.column(0).to_pylist()
         ours = np.column_stack([column.to_numpy() for column in expected.columns[1:first_more]])
-        theirs = np.array(chances, np.float64).T
+        theirs = np.array(probabilities, np.float64).T
         gaps = np.nan_to_num(np.abs(ours - theirs), nan=1).max(axis=1)
         self._largest_gap = max(self._largest_gap, float(gaps.max()))
         # A reason's score is one quotient of two doubles, so it too is exactly the same everywhere.

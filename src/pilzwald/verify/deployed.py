@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pilzwald.sources.engines.matching import Matched
+from pilzwald.execution.in_engine import EngineRows
 from pilzwald.sources.engines.relation import Relation
-from pilzwald.sql.layers import column_sql
+from pilzwald.sql.builder import column_sql, select_sql
 
 
 class Deployed(NamedTuple):
@@ -13,10 +13,10 @@ class Deployed(NamedTuple):
     join: str | None  # Of the scores `s` to the rows `t`. None if they cannot be compared row by row.
 
 
-def check_deployed(rows: Matched, name: str, keys: Sequence[str], results: Sequence[str]) -> Deployed:
+def check_deployed(rows: EngineRows, name: str, keys: Sequence[str], results: Sequence[str]) -> Deployed:
     """`results` are the columns that the model's SQL gives."""
     dialect = rows.dialect
-    scores = Relation(rows.relation.database, dialect.table(name), name)
+    scores = Relation(rows.database, dialect.table(name), name)
     own_keys = [scores.own_name(key) for key in keys]
     held, given = ({column.casefold() for column in own} for own in (scores.names, [*results, *rows.names]))
     faults = []
@@ -53,7 +53,7 @@ class _Counts(NamedTuple):
     extra: int
 
 
-def _count_keys(rows: Matched, keys: Sequence[str], scores: Relation, own_keys: Sequence[str]) -> _Counts:
+def _count_keys(rows: EngineRows, keys: Sequence[str], scores: Relation, own_keys: Sequence[str]) -> _Counts:
     """Over all rows of both sides. A score is not extra if only the user's condition leaves its row out."""
     dialect, relation = rows.dialect, rows.relation
     aliases = [f"pilz_key{place}" for place in range(len(keys))]
@@ -79,9 +79,8 @@ def _count_keys(rows: Matched, keys: Sequence[str], scores: Relation, own_keys: 
             ("n_known=0", "n_scores"),
         )
     ]
-    sums = ", ".join(f"sum({amount}) AS f{place}" for place, amount in enumerate(amounts))
-    answer = rows.ask("Counting the rows and their scores", f"SELECT {sums} FROM ({by_key}) by_key")
-    return _Counts(*(int(count or 0) for (count,) in answer.columns))
+    sums = select_sql([f"sum({amount})" for amount in amounts], f"({by_key})")
+    return _Counts(*(int(count or 0) for (count,) in rows.ask("Counting the rows and their scores", sums)))
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pilzwald.model.features import Feature, Kind
+from pilzwald.sql.builder import numbers_sql
 from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import numbers_sql
 
 ROWS = 1000  # Of a batch.
 MOST_VALUES = 400  # Of one column in a batch.

@@ -6,49 +6,48 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.data.encoding import with_names
-from pilzwald.data.table import Table, plain
+from pilzwald.data.table import plain
 from pilzwald.errors import PilzwaldError
-from pilzwald.model.forest import Forest
-from pilzwald.sources import Progress
+from pilzwald.execution.in_engine import EngineRows
+from pilzwald.execution.local import LocalRows
 from pilzwald.sources.engines.database import connected
-from pilzwald.sources.engines.matching import Matched, matched
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.engines.staging import typed_values
-from pilzwald.sources.files.folders import Files
-from pilzwald.sources.local import LocalRows
 
 
 @contextmanager
 def rows_to_verify(
-    source: Table | Files | Relation, forest: Forest, most: int | None, keys: Sequence[str], progress: Progress
-) -> Iterator[tuple[Matched, int]]:
+    rows: LocalRows | EngineRows, most: int | None, keys: Sequence[str], deployed: str | None
+) -> Iterator[tuple[EngineRows, int]]:
     """The rows, and how many there are. Of a frame or files, `most` rows at random stand for all."""
     if most is not None and most < 1:
         raise PilzwaldError(f"rows is {most}, but should be at least 1.")
-    if isinstance(source, Relation):
-        yield matched(source, forest, progress), source.count()
+    if deployed is not None and not (keys and isinstance(rows, EngineRows)):
+        raise PilzwaldError(
+            "To verify deployed scores, give their database, and name the key that they share with the table."
+        )
+    if isinstance(rows, EngineRows):
+        yield rows, rows.relation.count()
         return
     import duckdb
 
-    rows = LocalRows(source, progress)
-    sample, total = _sample(rows, forest, most, keys)
+    sample, total = _sample(rows, most, keys)
     with duckdb.connect() as connection, connected(connection) as database:
         connection.from_arrow(sample).create("input_rows")
-        yield matched(Relation(database, "input_rows", rows.origin), forest, progress), total
+        yield EngineRows(Relation(database, "input_rows", rows.source.origin), rows.scorer.forest, rows.progress), total
 
 
-def _sample(rows: LocalRows, forest: Forest, most: int | None, keys: Sequence[str]) -> tuple[pa.Table, int]:
-    """The model's columns, with the values that Python reads in them. Each row draws a lot, and the lowest stay."""
-    features, rng = [forest.features[number] for number in forest.used_features], np.random.default_rng(0)
-    parts, lots, total = [], np.empty(0), 0
-    for table in rows.tables("Loading", forest, keys):
-        table = with_names(table, forest.columns)
+def _sample(rows: LocalRows, most: int | None, keys: Sequence[str]) -> tuple[pa.Table, int]:
+    """The model's columns, with the values that Python reads in them. Each row draws a number, and the lowest stay."""
+    forest, rng = rows.scorer.forest, np.random.default_rng(0)
+    features = [forest.features[number] for number in forest.used_features]
+    parts, draws, total = [], np.empty(0), 0
+    for table in rows.tables("Loading", keys):
         columns = {name: plain(table.column(name).values) for name in keys}
         columns |= {feature.name: typed_values(table.column(feature.name), feature) for feature in features}
         parts.append(pa.table(columns or {"row": pa.nulls(table.n_rows)}))
-        lots, total = np.append(lots, rng.random(table.n_rows)), total + table.n_rows
-        if most is not None and len(lots) > most:
-            stay = np.sort(np.argpartition(lots, most)[:most])
-            parts, lots = [pa.concat_tables(parts, promote_options="permissive").take(stay)], lots[stay]
+        draws, total = np.append(draws, rng.random(table.n_rows)), total + table.n_rows
+        if most is not None and len(draws) > most:
+            stay = np.sort(np.argpartition(draws, most)[:most])
+            parts, draws = [pa.concat_tables(parts, promote_options="permissive").take(stay)], draws[stay]
     return pa.concat_tables(parts, promote_options="permissive"), total

@@ -14,7 +14,7 @@ class Score(NamedTuple):
 
     def __str__(self) -> str:
         more = "".join(f", {name}={value!r}" for name, value in self.more)
-        return f"{self.prediction!r} ({', '.join(f'{chance:.12g}' for chance in self.probabilities)}){more}"
+        return f"{self.prediction!r} ({', '.join(f'{own:.12g}' for own in self.probabilities)}){more}"
 
 
 class Difference(NamedTuple):

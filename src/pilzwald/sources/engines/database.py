@@ -12,43 +12,25 @@ import pyarrow as pa
 
 from pilzwald.errors import PilzwaldError, PilzwaldWarning
 from pilzwald.passwords import without_passwords
-from pilzwald.sources.engines.drivers import Answer, Driver, driver_for, package_of
+from pilzwald.sources.engines.drivers import PACKAGES, Answer, Driver, driver_for, package_of
 from pilzwald.sources.engines.urls import open_url, parse_url, postgres_uri, secrets_of
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.dialects import get_dialect
 from pilzwald.sql.limits import size_remedy
 
-# By the package that a connection's class comes from.
-_DIALECT_OF_PACKAGE = {
-    "duckdb": "duckdb",
-    "_duckdb": "duckdb",
-    "sqlite3": "sqlite",
-    "psycopg": "postgres",
-    "psycopg2": "postgres",
-    "pymysql": "mysql",
-    "MySQLdb": "mysql",
-    "chdb": "clickhouse",
-    "clickhouse_connect": "clickhouse",
-    "pyspark": "spark",
-    "snowflake": "snowflake",
-}
 _DIALECT_OF_BACKEND = {"chdb": "clickhouse", "clickhousedb": "clickhouse", "databricks": "spark", "sc": "spark"}
 
 
 @dataclass(frozen=True)
 class Database:
     dialect: Dialect
-    _driver: Driver
+    driver: Driver
     _secrets: tuple[str, ...] = ()
     own: bool = False  # The connection was opened here, so its settings may be changed.
 
-    @property
-    def connection(self) -> Any:
-        return self._driver.connection
-
     def ask(self, sql: str) -> Answer:
         with self._explained():
-            return self._driver.ask(sql)
+            return self.driver.ask(sql)
 
     def stream(self, sql: str, plain: bool = False, in_order: bool = False) -> Iterator[pa.RecordBatch]:
         """No batch if there is no row. A type may be guessed from a batch's values, and so differ between batches.
@@ -57,16 +39,16 @@ class Database:
         With it, `in_order` keeps PostgreSQL from mixing the rows of parallel workers.
         """
         with self._explained():
-            yield from self._driver.stream_plain(sql, in_order) if plain else self._driver.stream(sql)
+            yield from self.driver.stream_plain(sql, in_order) if plain else self.driver.stream(sql)
 
     def execute(self, *statements: str) -> None:
         """All or none, where the engine can undo them. Any open transaction is committed first."""
         with self._explained():
-            self._driver.execute(statements)
+            self.driver.execute(statements)
 
     def is_view(self, table: str) -> bool:
         with self._explained():
-            return self._driver.is_view(self.dialect.table(table))
+            return self.driver.is_view(self.dialect.table(table))
 
     def allow(self, sql: str) -> None:
         """Raise the session's limits if `sql` needs that and the session is ours. Else warn, with the setting."""
@@ -90,7 +72,7 @@ def is_database(data: Any) -> bool:
         # A mistyped URL counts too: as the name of a missing file, it would be repeated with its password.
         return "://" in data or (bool(re.match(r"[\w+]{2,}:.*@", data)) and not os.path.exists(data))
     package = package_of(data)
-    return (package == "sqlalchemy" or package in _DIALECT_OF_PACKAGE) and not hasattr(data, "columns")
+    return (package == "sqlalchemy" or package in PACKAGES) and not hasattr(data, "columns")
 
 
 @contextmanager
@@ -116,8 +98,8 @@ def connected(database: Any, dialect: str | None = None, write: bool = False) ->
     elif package == "sqlalchemy" and hasattr(database, "connection"):
         driver = driver_for(database.connection.dbapi_connection)
         yield Database(_dialect(dialect or database.dialect.name), driver, secrets_of(database.engine.url))
-    elif known := dialect or _DIALECT_OF_PACKAGE.get(package):
-        yield Database(_dialect(known), driver_for(database))
+    elif dialect or package in PACKAGES:
+        yield Database(_dialect(dialect or PACKAGES[package][0]), driver_for(database))
     else:
         raise PilzwaldError(
             f"Cannot tell which database a {type(database).__name__} belongs to. Pass a URL, or name the dialect."

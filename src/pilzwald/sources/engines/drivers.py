@@ -30,8 +30,10 @@ class Answer(NamedTuple):
 class Driver:
     """Any DB-API connection."""
 
-    def __init__(self, connection: Any) -> None:
-        self.connection = connection
+    has_frames = False  # The connection gives a query's result as a frame that is not yet computed.
+
+    def __init__(self, connection: Any, uri: str | None = None) -> None:
+        self.connection, self._uri = connection, uri
 
     def ask(self, sql: str) -> Answer:
         with closing(self._cursor()) as cursor:
@@ -97,10 +99,6 @@ class Sqlite(Driver):
 
 
 class Postgres(Driver):
-    def __init__(self, connection: Any, uri: str | None = None) -> None:
-        super().__init__(connection)
-        self._uri = uri
-
     def stream_plain(self, sql: str, in_order: bool) -> Iterator[pa.RecordBatch]:
         if self._uri is None:
             yield from self.stream(sql)
@@ -219,6 +217,8 @@ class ClickHouse(Driver):
 
 
 class Spark(Driver):
+    has_frames = True
+
     def ask(self, sql: str) -> Answer:
         return _arrow_answer(self.connection.sql(sql).toArrow())
 
@@ -260,23 +260,24 @@ def package_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+# By the package that a connection's class comes from, its dialect and its driver.
+PACKAGES: dict[str, tuple[str, type[Driver]]] = {
+    **dict.fromkeys(["duckdb", "_duckdb"], ("duckdb", DuckDb)),
+    **dict.fromkeys(["psycopg", "psycopg2"], ("postgres", Postgres)),
+    **dict.fromkeys(["pymysql", "MySQLdb"], ("mysql", MySql)),
+    "sqlite3": ("sqlite", Sqlite),
+    "chdb": ("clickhouse", Chdb),
+    "clickhouse_connect": ("clickhouse", ClickHouse),
+    "pyspark": ("spark", Spark),
+    "snowflake": ("snowflake", Driver),
+}
+
+
 def driver_for(connection: Any, postgres_uri: str | None = None) -> Driver:
-    match package_of(connection):
-        case "duckdb" | "_duckdb":
-            return DuckDb(connection)
-        case "sqlite3":
-            return Sqlite(connection)
-        case "psycopg" | "psycopg2":
-            return Postgres(connection, postgres_uri)
-        case "pymysql" | "MySQLdb":
-            return MySql(connection)
-        case "chdb" if hasattr(connection, "send_query"):
-            return Chdb(connection)
-        case "clickhouse_connect":
-            return ClickHouse(getattr(connection, "client", connection))
-        case "pyspark":
-            return Spark(connection)
-    return Driver(connection)
+    _, driver = PACKAGES.get(package_of(connection), ("", Driver))
+    if driver is Chdb and not hasattr(connection, "send_query"):
+        return Driver(connection)
+    return driver(getattr(connection, "client", connection) if driver is ClickHouse else connection, postgres_uri)
 
 
 def _take_infinite_times(cursor: Any) -> None:

@@ -2,7 +2,7 @@
 
 import decimal
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -17,8 +17,8 @@ from pilzwald.model.features import GAP_WORDS, Feature, Kind, Spelling
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import to_arrow
 from pilzwald.sources.spool import spooled
+from pilzwald.sql.builder import column_sql, select_sql
 from pilzwald.sql.dialect import Dialect
-from pilzwald.sql.layers import column_sql
 from pilzwald.sql.values import is_word_sql
 
 ISO_TIME = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:\d\d)?)?"
@@ -187,7 +187,7 @@ def _field(name: str, values: list[Any], zoned: bool) -> Field:
 def _empty_columns(relation: Relation, names: Sequence[str]) -> set[str]:
     """Found in one pass. To look for a value in each of them would take a pass for each."""
     doubtful = list(filter(relation.starts_empty, names))
-    counts = _ask_each(relation, (f"count({column_sql(name, relation.database.dialect)})" for name in doubtful))
+    counts = _ask_each(relation, [f"count({column_sql(name, relation.database.dialect)})" for name in doubtful])
     return {name for name, count in zip(doubtful, counts, strict=True) if not count}
 
 
@@ -195,7 +195,7 @@ def _check_numbers(relation: Relation, names: list[str]) -> None:
     """Where each value has a type of its own, any row may hold a word."""
     dialect = relation.database.dialect
     columns = [column_sql(name, dialect) for name in names]
-    words = (f"max(CASE WHEN {is_no_number_sql(own, dialect)} THEN {own} END)" for own in columns)
+    words = [f"max(CASE WHEN {is_no_number_sql(own, dialect)} THEN {own} END)" for own in columns]
     for name, word in zip(names, _ask_each(relation, words), strict=True):
         if word is not None:
             raise PilzwaldError(
@@ -203,6 +203,5 @@ def _check_numbers(relation: Relation, names: list[str]) -> None:
             )
 
 
-def _ask_each(relation: Relation, aggregates: Iterable[str]) -> list[Any]:
-    named = ", ".join(f"{sql} AS f{place}" for place, sql in enumerate(aggregates))
-    return [own for (own,) in relation.database.ask(f"SELECT {named} FROM {relation.sql} t").columns] if named else []
+def _ask_each(relation: Relation, aggregates: Sequence[str]) -> list[Any]:
+    return [own for (own,) in relation.database.ask(select_sql(aggregates, relation.sql)).columns] if aggregates else []

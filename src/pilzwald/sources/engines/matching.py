@@ -1,12 +1,10 @@
-"""A model's columns among those of a table in an engine: found by name, and checked for their types."""
+"""A model's columns in an engine: whether their types fit, and their values as Python is to read them."""
 
 import datetime
 import decimal
 import re
 import uuid
-from collections.abc import Generator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -14,9 +12,6 @@ import pyarrow as pa
 from pilzwald.data.encoding import Encoder
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Feature, Kind, Spelling
-from pilzwald.model.forest import Forest
-from pilzwald.sources import Progress
-from pilzwald.sources.engines.drivers import Answer
 from pilzwald.sources.engines.fetching import (
     ISO_TIME,
     PLAIN_NUMBER,
@@ -27,73 +22,13 @@ from pilzwald.sources.engines.fetching import (
 )
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.frames import arrow_table
+from pilzwald.sql.builder import column_sql
 from pilzwald.sql.dialect import Dialect, grouped_sum
-from pilzwald.sql.layers import column_sql
 from pilzwald.sql.values import BIT_SPELLINGS, NAN_AS_TEXT, is_word_sql, value_sql
 
 _NUMBERS = (int, float, decimal.Decimal)
 _PLAIN_TIMES = {Kind.DATE: r"\d{4}-\d\d-\d\d", Kind.TIMESTAMP: r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"}
 _EXPECTED = {Kind.NUMBER: "numbers", Kind.CODE: "numbers", Kind.TEXT: "text", Kind.FLAG: "yes or no"}
-
-
-@dataclass(frozen=True)
-class Matched:
-    """Rows in an engine that a model can score."""
-
-    relation: Relation
-    forest: Forest  # To write SQL with: its features have the table's own names.
-    progress: Progress
-
-    @property
-    def names(self) -> list[str]:
-        return self.relation.names
-
-    @property
-    def dialect(self) -> Dialect:
-        return self.relation.database.dialect
-
-    @property
-    def features(self) -> list[Feature]:
-        return [self.forest.features[number] for number in self.forest.used_features]
-
-    def own_name(self, name: str) -> str:
-        return self.relation.own_name(name)
-
-    def start(self, doing: str, sql: str) -> None:
-        self.relation.database.allow(sql)
-        self.progress(doing, 0)
-
-    def ask(self, doing: str, sql: str) -> Answer:
-        self.start(doing, sql)
-        return self.relation.database.ask(sql)
-
-    def stream(self, doing: str, sql: str) -> Generator[pa.RecordBatch, None, None]:
-        self.start(doing, sql)
-        done = 0
-        with closing(self.relation.database.stream(sql)) as batches:  # type: ignore[type-var]
-            for batch in batches:
-                yield batch
-                done += len(batch)
-                self.progress(doing, done)
-
-    def inputs(self, most: int, at_random: bool) -> pa.Table:
-        """The model's columns in some of the rows."""
-        selected = ", ".join(f"{input_sql(own, self.dialect)} AS in_{n}" for n, own in enumerate(self.features))
-        columns = self.ask(
-            "Checking the values", f"SELECT {selected} FROM {self.relation.some_rows(most, at_random)} t"
-        ).columns
-        return input_table(self.features, columns, len(columns[0]))
-
-
-def matched(relation: Relation, forest: Forest, progress: Progress) -> Matched:
-    progress("Checking the columns", 0)
-    if relation.database.own and (tuning := relation.database.dialect.tuning):
-        relation.database.execute(tuning)
-    features = list(forest.features)
-    for number in forest.used_features:
-        features[number] = replace(features[number], name=relation.own_name(features[number].name))
-    check_columns(relation, [features[number] for number in forest.used_features])
-    return Matched(relation, replace(forest, features=tuple(features)), progress)
 
 
 def check_columns(relation: Relation, features: Sequence[Feature]) -> None:

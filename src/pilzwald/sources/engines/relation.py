@@ -15,8 +15,8 @@ from pilzwald.model.features import Spelling
 from pilzwald.sources.engines.database import Database, connected
 from pilzwald.sources.engines.drivers import Answer
 from pilzwald.sources.frames import arrow_table
+from pilzwald.sql.builder import column_sql, select_sql
 from pilzwald.sql.forms import source_sql
-from pilzwald.sql.layers import column_sql
 
 HEAD_ROWS = 200
 
@@ -66,8 +66,7 @@ class Relation:
 
     def first_where(self, columns: Sequence[str], condition: str) -> list[list[Any]]:
         """The values of some expressions, in the first rows that meet a condition."""
-        selected = ", ".join(f"{column} AS v{place}" for place, column in enumerate(columns))
-        rows = f"(SELECT {selected} FROM {self.sql} t WHERE {condition}) s"
+        rows = f"({select_sql(columns, self.sql, f'WHERE {condition}')}) s"
         return self.database.ask(self.database.dialect.first_rows.format(rows, HEAD_ROWS)).columns
 
     @cached_property

@@ -17,7 +17,6 @@ from pilzwald.sources.engines.database import Database, connected
 from pilzwald.sources.engines.fetching import Field
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.spool import no_room
-from pilzwald.sql.dialects import DUCKDB
 
 LEAST_MEMORY = 200_000_000
 THREAD_MEMORY = 100_000_000
@@ -25,25 +24,21 @@ THREAD_MEMORY = 100_000_000
 
 @contextmanager
 def limited(database: Database, memory: int, threads: int) -> Iterator[None]:
-    """DuckDB works in this process, and would take most of the machine's memory."""
-    if database.dialect is not DUCKDB or not database.own:
+    """An engine that works in this process would take most of the machine's memory."""
+    dialect, memory = database.dialect, max(memory, LEAST_MEMORY)
+    if not (dialect.resource_limits and database.own):
         yield
         return
-    memory = max(memory, LEAST_MEMORY)
     with tempfile.TemporaryDirectory(prefix="pilzwald-") as folder:
-        database.execute(
-            f"SET memory_limit = '{memory}B'",
-            f"SET threads = {min(threads, memory // THREAD_MEMORY)}",
-            f"SET temp_directory = {DUCKDB.string(folder)}",
-            "SET enable_progress_bar = false",
-        )
+        limits = {"memory": memory, "threads": min(threads, memory // THREAD_MEMORY), "folder": dialect.string(folder)}
+        database.execute(*(statement.format_map(limits) for statement in dialect.resource_limits))
         yield
 
 
 @contextmanager
 def parquet_rows(paths: Sequence[Path], origin: str) -> Iterator[Relation]:
-    listed = ",".join(DUCKDB.string(str(path.absolute())) for path in paths)
     with connected("duckdb://") as database:
+        listed = ",".join(database.dialect.string(str(path.absolute())) for path in paths)
         database.execute("SET disable_parquet_prefetching = true")  # In little memory, it halves the speed of a scan.
         yield Relation(database, f"read_parquet([{listed}])", origin)
 

@@ -1,19 +1,57 @@
-"""An evaluation as tables of text, which the terminal and the report both show."""
+"""An evaluation: its figures, and these as tables of text, which the terminal and the report both show."""
 
+import dataclasses
+import json
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pilzwald.evaluation.figures import Figure
+from pilzwald.evaluation.figures import Band, ClassFigures, Decile, Figure
+from pilzwald.evaluation.ranking import Reach
 from pilzwald.explain.words import class_words, text_words
-
-if TYPE_CHECKING:
-    from pilzwald.evaluation.evaluate import Evaluation
+from pilzwald.objectives.base import Label
 
 MOST_CLASSES = 50
 MOST_IN_MATRIX = 8
 MOST_MISTAKES = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """`print` it for the text. `reach`, `deciles` and the calibration are those of the class `positive`."""
+
+    headline: str
+    warnings: list[str]
+    target: str
+    positive: Label
+    rows: int
+    weight: float
+    unit: str  # What the other counts are: "rows" or "weight".
+    rows_without_label: int
+    rows_without_weight: int
+    log_loss: Figure
+    auc: Figure  # With more than two classes, the mean of each class against the rest.
+    auc_interval: tuple[float, float] | None
+    accuracy: Figure
+    calibration_error: Figure
+    flagged_by: str
+    reach: Reach
+    classes: list[ClassFigures]
+    deciles: list[Decile]
+    calibration: list[Band]
+    confusion: list[list[float]]  # [true class][predicted class]
+    guessing_confusion: list[list[float]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=1, allow_nan=False)
+
+    def __repr__(self) -> str:
+        return "\n".join(_lines(self))
 
 
 class TextTable(NamedTuple):
@@ -21,7 +59,7 @@ class TextTable(NamedTuple):
     rows: Sequence[tuple[str, ...]]  # The header comes first.
 
 
-def evaluation_lines(found: "Evaluation") -> Iterator[str]:
+def _lines(found: Evaluation) -> Iterator[str]:
     yield found.headline
     yield rows_words(found)
     for table in (overall, by_class, by_decile, by_band, confusion):
@@ -32,14 +70,14 @@ def evaluation_lines(found: "Evaluation") -> Iterator[str]:
             yield "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
 
 
-def rows_words(found: "Evaluation") -> str:
+def rows_words(found: Evaluation) -> str:
     weight = f", of weight {found.weight:,.0f} in all; the other counts are sums of weights" * (found.unit != "rows")
     counts = {"without a label": found.rows_without_label, "of weight 0": found.rows_without_weight}
     left_out = "".join(f" Left out {count:,} {reason}." for reason, count in counts.items() if count)
     return f"Judged on {found.rows:,} rows{weight}.{left_out} Flagged: {found.flagged_by}."
 
 
-def overall(found: "Evaluation") -> TextTable:
+def overall(found: Evaluation) -> TextTable:
     reach, interval = found.reach, found.auc_interval
     whose = f" for {text_words(str(found.positive))}" * (len(found.classes) > 2)
     auc = "AUC" + (f" (95%: {interval[0]:.3f} to {interval[1]:.3f})" if interval else "")
@@ -55,7 +93,7 @@ def overall(found: "Evaluation") -> TextTable:
     return TextTable("Overall", rows)
 
 
-def by_class(found: "Evaluation") -> TextTable:
+def by_class(found: Evaluation) -> TextTable:
     many = len(found.classes) > MOST_CLASSES
     shown = sorted(found.classes, key=lambda one: -one.rows)[:MOST_CLASSES] if many else found.classes
     rows = [
@@ -72,7 +110,7 @@ def by_class(found: "Evaluation") -> TextTable:
     return TextTable(title, [("class", found.unit, "AUC", "precision", "guessing", "recall", "guessing"), *rows])
 
 
-def by_decile(found: "Evaluation") -> TextTable:
+def by_decile(found: Evaluation) -> TextTable:
     rows = [
         (str(i), f"{d.rate:.1%}", f"{d.predicted:.1%}", _shown(d.lift, ".2f"), _shown(d.reached), f"{i / 10:.0%}")
         for i, d in enumerate(found.deciles, 1)
@@ -81,7 +119,7 @@ def by_decile(found: "Evaluation") -> TextTable:
     return TextTable(title, [("decile", "rate", "predicted", "lift", "reached", "guessing"), *rows])
 
 
-def by_band(found: "Evaluation") -> TextTable:
+def by_band(found: Evaluation) -> TextTable:
     rows = [
         (f"{band.low:.0%} to {band.high:.0%}", f"{band.rows:,.0f}", f"{band.predicted:.1%}", f"{band.rate:.1%}")
         for band in found.calibration
@@ -91,7 +129,7 @@ def by_band(found: "Evaluation") -> TextTable:
     return TextTable(title, [("probability", found.unit, "predicted", "rate"), *rows])
 
 
-def confusion(found: "Evaluation") -> TextTable:
+def confusion(found: Evaluation) -> TextTable:
     names = [text_words(str(one.label)) for one in found.classes]
 
     def cell(true: int, named: int) -> str:

@@ -1,15 +1,14 @@
 """Writing scores to a table beside their rows. If that fails, an earlier table stays whole and no other is left."""
 
-import re
 import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 
 from pilzwald.errors import PilzwaldError
-from pilzwald.execution.in_engine import results_query
+from pilzwald.execution.in_engine import EngineRows
 from pilzwald.execution.results import Wanted
 from pilzwald.sources.engines.database import Database
-from pilzwald.sources.engines.matching import Matched
+from pilzwald.sources.engines.relation import Relation
 from pilzwald.sql.dialect import Step, name_parts
 from pilzwald.sql.new_table import writing_steps
 
@@ -21,16 +20,20 @@ def check_not_source(into: str, table: str | None, own_sql: str) -> None:
     parts = [part.casefold() for part in name_parts(into)]
     # Without its schema, a name may be that of any schema.
     same = table is not None and all(map(str.__eq__, parts[::-1], map(str.casefold, name_parts(table)[::-1])))
-    if same or re.search(rf"(?<!\w){re.escape(parts[-1])}(?!\w)", own_sql.casefold()):
+    if same or (parts[-1] in own_sql.casefold() and _words(parts[-1]) in _words(own_sql.casefold())):
         raise PilzwaldError(
             f"The rows to score may be read from {into}, so the scores cannot take its place. Choose another name."
         )
 
 
-def write_scores(rows: Matched, wanted: Wanted, into: str, replace: bool, reconnect: Reconnect) -> int:
+def _words(text: str) -> str:
+    return "".join(letter if letter.isalnum() or letter == "_" else " " for letter in f" {text} ")
+
+
+def write_scores(rows: EngineRows, wanted: Wanted, into: str, replace: bool, reconnect: Reconnect) -> int:
     """The number of rows written."""
-    database, dialect = rows.relation.database, rows.dialect
-    query, earlier = results_query(rows, wanted), _columns_of(database, into)
+    database, dialect = rows.database, rows.dialect
+    query, earlier = rows.results_query(wanted), _columns_of(database, into)
     if earlier is not None:
         _check_replaceable(rows, wanted, into, earlier, replace)
     spare = f"pilzwald_{secrets.token_hex(6)}"
@@ -48,7 +51,8 @@ def write_scores(rows: Matched, wanted: Wanted, into: str, replace: bool, reconn
                 raise
             left = "" if undone else f" Tables whose names start with {spare} may be left."
             raise PilzwaldError(f"Cannot write the table {into}. {error}{left}") from None
-    return int(database.ask(f"SELECT count(*) FROM {dialect.table(into)}").columns[0][0])
+    rows.warn_of_unseen()
+    return Relation(database, dialect.table(into), into).count()
 
 
 def _columns_of(database: Database, table: str) -> list[str] | None:
@@ -61,12 +65,12 @@ def _columns_of(database: Database, table: str) -> list[str] | None:
     return None
 
 
-def _check_replaceable(rows: Matched, wanted: Wanted, into: str, columns: list[str], replace: bool) -> None:
+def _check_replaceable(rows: EngineRows, wanted: Wanted, into: str, columns: list[str], replace: bool) -> None:
     if not replace:
         raise PilzwaldError(
             f"The table {into} exists already. Choose another name, or ask to --replace it (replace=True)."
         )
-    if rows.relation.database.is_view(into):
+    if rows.database.is_view(into):
         raise PilzwaldError(f"Cannot write the table {into}: a view has that name.")
     if not rows.relation.head.columns[0]:
         raise PilzwaldError(f"There are no rows to score in {rows.relation.origin}, so {into} stays as it is.")
