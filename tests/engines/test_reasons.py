@@ -100,7 +100,7 @@ def test_a_row_just_at_the_cutoff_is_flagged(engine, target):
 def test_verify_catches_a_stale_cutoff_and_a_wrong_reason(engine):
     model = with_cutoff(telling_model(feature("v", "number", [1, 2])), 1, 7)
     table = engine.load(pa.table({"id": [1, 2, 3, 4], "v": [1, 2, 3, None]}))
-    for right, wrong, row in [("s1>=7", "s1>=0", 3), ("'v <= 1'", "'v < 1'", 1)]:
+    for right, wrong, row in [("s0>=7", "s0>=0", 3), ("'v <= 1'", "'v < 1'", 1)]:
         view = engine.new_name()
         engine.execute(model.to_sql(table, "sqlite", keep="id", view=view, reasons=1).replace(right, wrong))
         verdict = model.verify(engine.connection, table, key="id", deployed=view, reasons=1)

@@ -42,7 +42,7 @@ class LocalRows:
         return self.source.names
 
     def own_name(self, name: str) -> str:
-        return Table(self.source.origin, self.names, 0, lambda *_: None).own_name(name)
+        return self.source.own_name(name)
 
     def tables(self, doing: str, more: Sequence[str] = ()) -> Iterator[Table]:
         """All rows, with the columns that the model uses and some `more`."""

@@ -10,9 +10,7 @@ from pilzwald.data.table import plain
 from pilzwald.errors import PilzwaldError
 from pilzwald.execution.in_engine import EngineRows
 from pilzwald.execution.local import LocalRows
-from pilzwald.sources.engines.database import connected
-from pilzwald.sources.engines.relation import Relation
-from pilzwald.sources.engines.staging import typed_values
+from pilzwald.sources.engines.staging import staged_rows, typed_values
 
 
 @contextmanager
@@ -29,12 +27,10 @@ def rows_to_verify(
     if isinstance(rows, EngineRows):
         yield rows, rows.relation.count()
         return
-    import duckdb
-
     sample, total = _sample(rows, most, keys)
-    with duckdb.connect() as connection, connected(connection) as database:
-        connection.from_arrow(sample).create("input_rows")
-        yield EngineRows(Relation(database, "input_rows", rows.source.origin), rows.scorer.forest, rows.progress), total
+    batches = sample.combine_chunks().to_batches() or [pa.RecordBatch.from_pylist([], sample.schema)]
+    with staged_rows(iter(batches), rows.source.origin) as relation:
+        yield EngineRows(relation, rows.scorer.forest, rows.progress), total
 
 
 def _sample(rows: LocalRows, most: int | None, keys: Sequence[str]) -> tuple[pa.Table, int]:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from pilzwald.model.features import Feature, Kind
 from pilzwald.sources.engines.database import Database, connected
 from pilzwald.sources.engines.fetching import Field
 from pilzwald.sources.engines.relation import Relation
-from pilzwald.sources.spool import no_room
+from pilzwald.sources.spool import spilling
 
 LEAST_MEMORY = 200_000_000
 THREAD_MEMORY = 100_000_000
@@ -48,12 +48,9 @@ def staged_rows(batches: Iterator[pa.RecordBatch], origin: str) -> Iterator[Rela
     """Text is parsed once, into a temporary Parquet file, and not in every pass."""
     with tempfile.TemporaryDirectory(prefix="pilzwald-") as folder:
         path, first = Path(folder, "rows.parquet"), next(batches)
-        try:
-            with closing(pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=False)) as writer:
-                for batch in chain([first], batches):
-                    writer.write_batch(batch)
-        except OSError as error:
-            raise no_room(origin, error) from None
+        with spilling(origin), pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+            for batch in chain([first], batches):
+                writer.write_batch(batch)
         with parquet_rows([path], origin) as relation:
             yield relation
 
