@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from benchmarks.peer_sql import lightgbm_trees
-from pilzwald.sql.layers import grouped_sum
+from pilzwald.sql.dialect import grouped_sum
 
 
 def lightgbm_sql(learner, X, table, dialect):

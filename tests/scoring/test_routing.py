@@ -48,7 +48,11 @@ def test_adding_points_equals_walking_each_tree_row_by_row():
 def test_sums_by_leaf_equal_those_of_walking_each_tree():
     forest, rng = random_model(1, n_classes=3, n_trees=6, depths=(3,)).forest, np.random.default_rng(0)
     codes = np.array([rng.integers(0, feature.n_codes, BLOCK + 5) for feature in forest.features], np.uint16)
-    weights, amounts, counter = rng.random(BLOCK + 5), rng.random((3, BLOCK + 5)), LeafCounter(forest.terms, len(codes))
+    weights, amounts, counter = (
+        rng.random(BLOCK + 5),
+        rng.random((3, BLOCK + 5)),
+        LeafCounter(forest.terms, range(len(codes))),
+    )
     for tree, found in zip(forest.terms, counter.by_term(counter.sums(codes, weights, [amounts])), strict=True):
         leaves = [naive_points(tree._replace(points=range(len(tree.points))), row) for row in codes.T.tolist()]
         expected = [np.bincount(leaves, own, len(tree.points)) for own in (weights, weights * amounts[tree.output])]

@@ -75,7 +75,7 @@ class Samples(Supply, ABC):
 
 
 def leaf_statistics(terms: Sequence[Term], rows: TrainingSet, weights: Array) -> list[Statistics]:
-    counter, sums = LeafCounter(terms, len(rows.features)), []
+    counter, sums = LeafCounter(terms, range(len(rows.features))), []
     for start, stop in spans(rows.n_rows, max(4096, 2**20 // rows.n_classes)) or [(0, 0)]:
         part = rows.take(slice(start, stop))
         sums.append(counter.sums(part.codes, weights[start:stop], [rows.objective.targets(part)]))

@@ -62,17 +62,17 @@ class Adder:
 
 
 class LeafCounter:
-    """For terms of one output each, and the codes of all features."""
+    """For terms of one output each."""
 
-    def __init__(self, terms: Sequence[Term], n_features: int) -> None:
-        self._routes = lay_out(terms, range(n_features))
+    def __init__(self, terms: Sequence[Term], rows: RowOfFeature) -> None:
+        self._routes = lay_out(terms, rows)
         self._starts = np.cumsum([0, *(len(term.points) for term in terms)])
         self._places = np.column_stack([np.array([term.output for term in terms], np.int64), self._starts[:-1]])
 
-    def sums(self, codes: Array, weights: Array, amounts: Sequence[Array]) -> Array:
+    def sums(self, codes: Array, weights: Array, amounts: Array | Sequence[Array]) -> Array:
         """[leaf of all terms, the weight and then the weighted sum of each of `amounts[output, row]`]"""
         sums = np.zeros((self._starts[-1], 1 + len(amounts)))
-        sum_by_leaf(self._routes, self._places, codes, np.array(weights, float), np.array(amounts, float), sums)
+        sum_by_leaf(self._routes, self._places, codes, np.asarray(weights, float), np.asarray(amounts, float), sums)
         return sums
 
     def by_term(self, sums: Array) -> list[Array]:
