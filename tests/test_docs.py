@@ -214,6 +214,7 @@ def test_the_architecture_draws_every_package_and_names_only_code_that_exists():
 
 
 def names_in(path):
-    """What a module defines, imports or refers to. A comment or a text names nothing."""
-    nodes = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if not isinstance(node, ast.Constant)]
-    return {getattr(node, field, None) for node in nodes for field in ("name", "id", "attr", "arg")}
+    """What a module defines, imports or refers to, and its environment variables. A comment names nothing."""
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    variables = {node.value for node in nodes if isinstance(node, ast.Constant) and str(node.value).isupper()}
+    return variables | {getattr(node, field, None) for node in nodes for field in ("name", "id", "attr", "arg")}

@@ -1,8 +1,10 @@
 """Start-up is mostly imports, so what a job does not need must stay unimported."""
 
+import graphlib
 import subprocess
 import sys
 
+import grimp
 import pytest
 
 NEVER = {"bs4", "chardet", "duckdb", "jinja2", "sklearn", "sqlalchemy"}
@@ -47,3 +49,11 @@ def test_loading_a_model_and_writing_sql_need_neither_numba_nor_arrow(imported):
     modules = imported("-c", LOAD)
     assert "pilzwald.sql" in modules
     assert not modules & (NEVER | FOR_ROWS)
+
+
+def test_no_modules_import_each_other():
+    """Imports inside functions and for type checking count too."""
+    graph = grimp.build_graph("pilzwald", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # Its error names a cycle.
+    assert order.index("pilzwald.errors") < order.index("pilzwald.cli")

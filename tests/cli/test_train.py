@@ -43,10 +43,16 @@ def on_a_terminal(folder, *arguments):
             os.close(screen)
 
 
+def is_saved_as(model, path):
+    """But for where and when it was trained."""
+    model.save(expected := path.with_name("expected.json"))
+    return file_bytes(pilzwald.load(path)) == file_bytes(pilzwald.load(expected))
+
+
 def test_train_saves_the_model_and_tells_what_it_read_left_out_and_reached(command, churn_csv, churn_model, tmp_path):
     code, out, err = command("train", churn_csv, "--target", "churned", "-o", "m.json", *QUICK)
     assert (code, out) == (0, "")
-    assert (tmp_path / "m.json").read_bytes() == file_bytes(churn_model)
+    assert is_saved_as(churn_model, tmp_path / "m.json")
     share = churn_csv.read_text().count(",Yes\n") / 3000
     assert err.startswith(f"Read 3,000 rows. Predicting churned = Yes ({share:.1%} of rows).")
     assert re.search(r"Left out +customer_id +an id or free text", err)
@@ -59,7 +65,7 @@ def test_train_saves_the_model_and_tells_what_it_read_left_out_and_reached(comma
 def test_the_time_zone_and_the_locale_do_not_change_the_model(command, churn_csv, churn_model, tmp_path):
     abroad = os.environ | {"TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert command("train", churn_csv, "-t", "churned", *QUICK, env=abroad).code == 0
-    assert (tmp_path / "model.json").read_bytes() == file_bytes(churn_model)
+    assert is_saved_as(churn_model, tmp_path / "model.json")
 
 
 def test_a_terminal_shows_progress(churn_csv, tmp_path):

@@ -6,6 +6,8 @@ import pyarrow.parquet
 import pytest
 
 from pilzwald import PilzwaldError
+from pilzwald.model.features import Spelling
+from pilzwald.sources.frames import frame_table
 from tests.tables import file_bytes, mixed_table, train_quickly
 
 TABLE = mixed_table()
@@ -83,3 +85,15 @@ def test_pandas_times_are_instants_and_nat_is_missing():
 def test_what_is_no_table_of_the_right_shape_is_refused(model, data, message):
     with pytest.raises(PilzwaldError, match=message):
         model.predict(data)
+
+
+def test_a_few_rows_of_pandas_keep_their_types_and_values():
+    columns = {
+        "long": np.array([2**63 - 1, -1]),
+        "unsigned": np.array([2**64 - 1, 0], np.uint64),
+        "single": np.array([0.1, np.inf], np.float32),
+        "flag": np.array([True, False]),
+    }
+    table = frame_table(pd.DataFrame(columns).assign(text="a"), Spelling())
+    assert [table.column(name).values for name in columns] == list(map(pa.array, columns.values()))
+    assert table.rows(1, 2).column("long").values.to_pylist() == [-1]

@@ -80,7 +80,7 @@ class Encoder:
                 f'where the model learnt "{self.padded[bare[0]]}". If zeros were lost, as in a spreadsheet, put them '
                 f'back, or train with --kind "{column.name}=code".'
             )
-        if "" in self._codes and not column.typed and column.values.null_count:  # Only in a model of format 1.
+        if "" in self._codes and not column.typed and column.values.null_count:
             column.warn(
                 "has empty fields. They count as missing, though the "
                 "model also learnt the empty text. Parquet keeps the two apart."
@@ -131,7 +131,7 @@ def _check_zone(column: Column, feature: Feature) -> None:
         found, remedy = f"{found}, and the model has none", "Take the zone off, or convert the times to UTC"
     if feature.spelling.century:
         raise PilzwaldError(f"{column} has {found}. {remedy}.")
-    # A model of format 1 records no century, and must score as it did.
+    # A model that records no spelling of its times must score as it always did.
     column.warn(f"has {found}, so its times are read in UTC. {remedy}.")
 
 

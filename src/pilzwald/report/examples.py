@@ -23,7 +23,7 @@ def example_rows(
         return []
     codes = np.column_stack([example.codes for example in found])
     points = scorer.points(codes)
-    chances, about = (
+    probabilities, about = (
         forest.classifier.probabilities(points * forest.scale)[:, target],
         explained_classes(forest, points),
     )
@@ -31,7 +31,7 @@ def example_rows(
     return [
         {
             "name": ", ".join(map(str, kept)) or ("A row" if number is None else f"Row {number + 1:,}"),
-            "chance": float(chances[row]),
+            "probability": float(probabilities[row]),
             "sought": class_words(forest.target, forest.classes[target]),
             "label": text_words(str(forest.classes[label])),
             "explained": text_words(str(forest.classes[about[row]])),

@@ -11,6 +11,7 @@ from pilzwald.data.table import Column, Labelled, Table
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Spelling
 
+_FEW_ROWS = 8
 _WIDER = {pa.string_view().id: pa.large_string(), pa.float16().id: pa.float32()}
 
 
@@ -122,8 +123,14 @@ def _pandas_table(frame: Any, spelling: Spelling) -> Table:
     names = [str(label) if named else f"x{label}" for label in labels]
 
     unique, n_rows = frame.columns.is_unique, len(frame)
+    # pandas builds a Series for each column, which is most of the time for one row. Numbers come sooner all at once.
+    types = frame.dtypes.tolist() if n_rows <= _FEW_ROWS else []
+    numbers = {place: own for place, own in enumerate(types) if isinstance(own, np.dtype) and own.kind in "fiub"}
+    cells = frame.to_numpy(object) if 3 * len(numbers) > 2 * len(names) else None
 
     def fetch(position: int, start: int, stop: int) -> pa.Array:
+        if cells is not None and position in numbers:
+            return to_arrow(cells[start:stop, position].astype(numbers[position]))
         column = frame[labels[position]] if unique else frame.iloc[:, position]
         values = column.values if isinstance(column.dtype, np.dtype) else column.array
         return to_arrow(values if stop - start == n_rows else values[start:stop])
