@@ -10,7 +10,7 @@ from pilzwald import Model
 from pilzwald.model.forest import Cutoff
 from tests.engines.forests import feature, model_of, random_model, random_rows, telling_model
 from tests.engines.test_limits import numbers
-from tests.engines.test_tables import TABLES, trained
+from tests.engines.test_tables import CASES, trained
 
 SHAPES = {
     "tables": {"n_trees": 12, "most_axes": 6},
@@ -70,11 +70,15 @@ def test_the_readable_form_and_a_view_give_reasons(engine):
     assert model.verify(engine.connection, table, key="id", deployed=view, reasons=2)
 
 
-REAL_TABLES = [pytest.param("adult", marks=pytest.mark.only("clickhouse", "sqlite"))] if "adult" in TABLES else []
+LARGE = [
+    pytest.param(name, marks=pytest.mark.only("clickhouse", "sqlite"))
+    for name in CASES
+    if name in ("long_tail", "adult")
+]
 
 
 @pytest.mark.parametrize("method", ["boosted", "classic"])
-@pytest.mark.parametrize("name", ["example", *REAL_TABLES])
+@pytest.mark.parametrize("name", ["example", *LARGE])
 def test_default_models_give_reasons_at_default_settings(engine, name, method):
     assert_same_reasons(engine, *trained(name, method), 3)
 

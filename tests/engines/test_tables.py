@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -17,25 +18,37 @@ import pytest
 import pilzwald
 from pilzwald import PilzwaldWarning
 from tests.engines.engine import assert_same
+from tests.tables import mixed_table
 
-ROOT = Path(__file__).parents[2]
-FOLDER = Path(os.environ.get("PILZWALD_TABLES", ROOT.parent / "shared" / "datasets"))
-TABLES = ["example", *sorted(path.parent.name for path in FOLDER.glob("*/train.parquet"))]
-# Planning a large model takes seconds, so only a run that asks for the tables tries all of them on every engine.
-EVERYWHERE = TABLES if "PILZWALD_TABLES" in os.environ else ["example", "adult", "hpc_jobs"]
-CASES = [
-    pytest.param(name, marks=() if name in EVERYWHERE else pytest.mark.only("sqlite", "postgres")) for name in TABLES
-]
+FOLDER = os.environ.get("PILZWALD_TABLES")
+REAL = sorted(path.parent.name for path in Path(FOLDER).glob("*/train.parquet")) if FOLDER else []
+assert REAL or not FOLDER, f"PILZWALD_TABLES names {FOLDER}, which holds no table."
+
+
+def with_long_tail(n_rows):
+    """Hundreds of categories that matter, beside the usual columns."""
+    table, rng = mixed_table(n_rows), np.random.default_rng(1)
+    shops = rng.zipf(1.3, n_rows) % 400 * 2 + ((table["y"].to_numpy() == "a") ^ (rng.random(n_rows) < 0.3))
+    return table.append_column("shop", pa.array([f"shop {number}" for number in shops]))
+
+
+BUILT_IN = {
+    "example": lambda: (pyarrow.csv.read_csv(Path(__file__).parents[2] / "examples" / "churn.csv"), "churned"),
+    "long_tail": lambda: (with_long_tail(20_000), "y"),
+    "four_classes": lambda: (mixed_table(4000, n_classes=4), "y"),
+}
+CASES = [*BUILT_IN, *REAL]
 
 
 @cache
 def trained(name, method):
-    if name == "example":
-        train = test = pyarrow.csv.read_csv(ROOT / "examples" / "churn.csv")
+    if name in BUILT_IN:
+        train, target = BUILT_IN[name]()
+        test = train
     else:
-        train, test = (pyarrow.parquet.read_table(FOLDER / name / f"{part}.parquet") for part in ("train", "test"))
-    rows = test.slice(0, 1000)
-    model = pilzwald.train(train, "churned" if name == "example" else "label", method=method)
+        train, test = (pyarrow.parquet.read_table(Path(FOLDER, name, f"{part}.parquet")) for part in ("train", "test"))
+        target = "label"
+    model, rows = pilzwald.train(train, target, method=method), test.slice(0, 1000)
     return model, rows.select(list(model.features)).append_column("id", pa.array(range(len(rows))))
 
 

@@ -30,7 +30,7 @@ def test_their_reasons_and_counts_parse_too(dialect):
     (query,) = sqlglot.parse(model.to_sql("t", dialect, reasons=2), dialect)
     assert query.named_selects[-2:] == ["reason_2", "reason_2_score"]
     rows = labelled("t", DIALECTS[dialect], {"weight": "1"})
-    sql = aggregate_query(rows, model.forest, [EXPECTED], model.forest.terms, [POINTS], [0, 1])
+    sql = aggregate_query(rows, model.forest, [EXPECTED], model.forest.single_terms, [POINTS], [0, 1])
     (query,) = sqlglot.parse(sql, dialect)
     assert query.named_selects[-2:] == ["f0", "f1"]
 

@@ -9,8 +9,7 @@ from pilzwald.execution.in_engine import EngineRows
 from pilzwald.execution.results import Wanted
 from pilzwald.sources.engines.database import Database
 from pilzwald.sources.engines.relation import Relation
-from pilzwald.sql.dialect import Step, name_parts
-from pilzwald.sql.new_table import writing_steps
+from pilzwald.sql.dialect import Dialect, Step, name_parts
 
 Reconnect = Callable[[], AbstractContextManager[Database]]
 
@@ -37,7 +36,7 @@ def write_scores(rows: EngineRows, wanted: Wanted, into: str, replace: bool, rec
     if earlier is not None:
         _check_replaceable(rows, wanted, into, earlier, replace)
     spare = f"pilzwald_{secrets.token_hex(6)}"
-    steps = writing_steps(query, into, earlier is not None, spare, dialect)
+    steps = _steps(query, into, earlier is not None, spare, dialect)
     if earlier is not None and dialect.grants:
         grants = database.ask(dialect.grants.format(dialect.string(dialect.table(into)))).columns[-1]
         steps[-1] = steps[-1]._replace(statements=(*steps[-1].statements, *grants))
@@ -53,6 +52,20 @@ def write_scores(rows: EngineRows, wanted: Wanted, into: str, replace: bool, rec
             raise PilzwaldError(f"Cannot write the table {into}. {error}{left}") from None
     rows.warn_of_unseen()
     return Relation(database, dialect.table(into), into).count()
+
+
+def _steps(query: str, table: str, replace: bool, spare: str, dialect: Dialect) -> list[Step]:
+    """`spare` starts the names of the tables that exist only meanwhile."""
+    steps = dialect.replace_table if replace else dialect.new_table
+    if not steps:
+        raise PilzwaldError(f"pilzwald cannot write a table in {dialect.title}. Run the query of `pilzwald sql` there.")
+    *schema, bare = name_parts(table)
+    final, draft, old = (".".join(map(dialect.name, [*schema, name])) for name in (bare, spare, f"{spare}_old"))
+
+    def filled(template: str) -> str:
+        return template.format(query=query, final=final, bare=dialect.name(bare), draft=draft, old=old)
+
+    return [Step(tuple(map(filled, step.statements)), step.undo and filled(step.undo)) for step in steps]
 
 
 def _columns_of(database: Database, table: str) -> list[str] | None:

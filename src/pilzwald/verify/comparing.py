@@ -104,7 +104,7 @@ class Verifier:
         predictions, *probabilities = results[:first_more]
         if not predictions:
             return
-        with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # `ValueCheck` judges that.
+        with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # `ValueCheck` looks at that.
             expected = self.predict(table)
         labels = expected.column(0).to_pylist()
         ours = np.column_stack([column.to_numpy() for column in expected.columns[1:first_more]])
