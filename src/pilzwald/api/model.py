@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from pilzwald.drift.result import Drift
     from pilzwald.evaluation.cutoffs import Choice
     from pilzwald.evaluation.result import Evaluation
-    from pilzwald.execution.results import Wanted
     from pilzwald.verify.verdict import Verdict
 
 
@@ -116,18 +115,17 @@ class Model:
 
     def predict_table(self, data: Any, keep: Names = (), **reading: Unpack[Reading]) -> "pa.Table":
         """What the SQL gives, as an Arrow table: the kept columns, `prediction`, `p_<class>` and perhaps `flagged`."""
-        return self._table(data, keep, 0, False, reading)
+        return self._opener.table(data, reading, keep)
 
     def explain(self, data: Any, top: int = 3, keep: Names = (), **reading: Unpack[Reading]) -> "pa.Table":
         """`predict_table`, then each row's `top` reasons in words, then its points and each column's part of them."""
-        return self._table(data, keep, top, True, reading)
+        return self._opener.table(data, reading, keep, top, points=True)
 
     def predict_batches(
         self, data: Any, keep: Names = (), *, reasons: int = 0, points: bool = False, **reading: Unpack[Reading]
     ) -> Generator["pa.Table", None, None]:
         """`predict_table` in at least one part, in bounded memory. `reasons` and `points` add what `explain` does."""
-        with self._opener.rows(data, reading) as rows:
-            yield from rows.results(self._wanted(rows.names, keep, reasons, points))
+        return self._opener.batches(data, reading, keep, reasons, points)
 
     def predict_into(
         self,
@@ -152,7 +150,7 @@ class Model:
         with self._opener.rows(data, reading, write=True) as rows:
             if not isinstance(rows, EngineRows):
                 raise PilzwaldError("A table can be written only beside rows in a database or in Spark. Name a file.")
-            wanted = self._wanted(rows.names, keep, reasons, points)
+            wanted = self._opener.wanted(rows.names, keep, reasons, points)
             return write_scores(rows, wanted, into, replace, partial(connected, data, reading.get("dialect"), True))
 
     def predict_spark(
@@ -163,7 +161,8 @@ class Model:
 
         with self._opener.rows(data, reading) as rows:
             if isinstance(rows, EngineRows) and rows.database.driver.has_frames:
-                return rows.spark_frame(data, self._wanted(rows.names, keep, reasons, points), reading.get("where"))
+                wanted = self._opener.wanted(rows.names, keep, reasons, points)
+                return rows.spark_frame(data, wanted, reading.get("where"))
         raise PilzwaldError("predict_spark takes a Spark DataFrame, or a Spark session with a table or a query.")
 
     def choose_cutoff(
@@ -322,7 +321,7 @@ class Model:
         with self._opener.rows(data, options) as given:
             keys, why = kept_names(key or (), given.names), reasons_of(self.forest, reasons)
             with rows_to_verify(given, rows, keys, deployed) as (in_engine, total):
-                verifier = Verifier(in_engine, lambda own: self._table(own, (), reasons, False, {}), why)
+                verifier = Verifier(in_engine, lambda own: self._opener.table(own, {}, (), reasons), why)
                 return verifier.run(total, rows, keys, deployed)
 
     def rules(self, most: int | None = None) -> "pa.Table":
@@ -356,16 +355,6 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (to_json(self.forest), self.n_jobs)
-
-    def _wanted(self, columns: list[str], keep: Names, reasons: int, points: bool) -> "Wanted":
-        from pilzwald.execution.results import Wanted
-
-        return Wanted(self.forest, kept_names(keep, columns), reasons, points)
-
-    def _table(self, data: Any, keep: Names, reasons: int, points: bool, reading: Reading) -> "pa.Table":
-        from pilzwald.execution.results import one_table
-
-        return one_table(self.predict_batches(data, keep, reasons=reasons, points=points, **reading))
 
     @property
     def _opener(self) -> "Opener":

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from pilzwald.api.arguments import Reading
+from pilzwald.api.arguments import Names, Reading, kept_names
 from pilzwald.arrays import Array
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldWarning
 from pilzwald.execution.local import LocalRows
-from pilzwald.execution.results import Wanted
+from pilzwald.execution.results import Batches, Wanted, one_table
 from pilzwald.model.features import Spelling
 from pilzwald.model.forest import Forest
 from pilzwald.scoring.scorer import Scorer
@@ -35,9 +35,6 @@ class Opener:
 
     @contextmanager
     def rows(self, data: Any, reading: Reading, write: bool = False) -> Iterator["LocalRows | EngineRows"]:
-        if (table := _usual_frame(data, reading)) is not None:
-            yield LocalRows(table, self.scorer, self.n_jobs)
-            return
         options: dict[str, Any] = dict(reading)
         progress = options.pop("progress", None) or (lambda *_: None)
         with opened(data, write=write, **options) as source:
@@ -48,12 +45,25 @@ class Opener:
             else:
                 yield LocalRows(source, self.scorer, self.n_jobs, progress)
 
+    def wanted(self, columns: list[str], keep: Names, reasons: int, points: bool) -> Wanted:
+        return Wanted(self.scorer.forest, kept_names(keep, columns), reasons, points)
+
+    def batches(self, data: Any, reading: Reading, keep: Names = (), reasons: int = 0, points: bool = False) -> Batches:
+        with self.rows(data, reading) as rows:
+            yield from rows.results(self.wanted(rows.names, keep, reasons, points))
+
+    def table(self, data: Any, reading: Reading, keep: Names, reasons: int = 0, points: bool = False) -> pa.Table:
+        if (table := _usual_frame(data, reading)) is not None:
+            rows = LocalRows(table, self.scorer, self.n_jobs)
+            return one_table(rows.results(self.wanted(rows.names, keep, reasons, points)))
+        return one_table(self.batches(data, reading, keep, reasons, points))
+
     def for_each_row(
         self, data: Any, reading: Reading, of_points: Callable[[Array], Array], of_results: Callable[[pa.Table], Array]
     ) -> Array:
         if (table := _usual_frame(data, reading)) is not None:
             return self.scorer.finished(table, of_points, self.n_jobs)
-        with self.rows(data, reading) as rows, closing(rows.results(Wanted(self.scorer.forest, ()))) as batches:
+        with closing(self.batches(data, reading)) as batches:
             return np.concatenate([of_results(results) for results in batches])
 
 

@@ -49,7 +49,7 @@ class LocalRows:
         done, forest = 0, self.scorer.forest
         self.progress(doing, done)
         for table in self.source.batches([*(forest.features[number].name for number in forest.used_features), *more]):
-            yield with_names(table, forest.columns)
+            yield table
             self.progress(doing, done := done + table.n_rows)
 
     def results(self, wanted: Wanted) -> Batches:
@@ -79,7 +79,7 @@ class LocalRows:
         encoders = [Encoder(self.scorer.forest.features[bins.feature]) for bins in watched]
         found = [Counter[Category]() for _ in watched]
         for table in self.tables("Finding new categories") if watched else ():
-            for part in table.parts():
+            for part in with_names(table, self.scorer.forest.columns).parts():
                 for place, encoder in enumerate(encoders):
                     found[place].update(_new_categories(part, encoder))
                     if len(found[place]) > 2 * MOST_FOLLOWED:

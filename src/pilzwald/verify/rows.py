@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 
+from pilzwald.data.encoding import with_names
 from pilzwald.data.table import plain
 from pilzwald.errors import PilzwaldError
 from pilzwald.execution.in_engine import EngineRows
@@ -38,7 +39,7 @@ def _sample(rows: LocalRows, most: int | None, keys: Sequence[str]) -> tuple[pa.
     forest, rng = rows.scorer.forest, np.random.default_rng(0)
     features = [forest.features[number] for number in forest.used_features]
     parts, draws, total = [], np.empty(0), 0
-    for table in rows.tables("Loading", keys):
+    for table in (with_names(own, forest.columns) for own in rows.tables("Loading", keys)):
         columns = {name: plain(table.column(name).values) for name in keys}
         columns |= {feature.name: typed_values(table.column(feature.name), feature) for feature in features}
         parts.append(pa.table(columns or {"row": pa.nulls(table.n_rows)}))
