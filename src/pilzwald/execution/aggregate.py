@@ -10,7 +10,7 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Term
-from pilzwald.scoring.routing import lay_out, sum_by_leaf
+from pilzwald.scoring.adding import LeafCounter
 
 
 class Formula(NamedTuple):
@@ -136,8 +136,7 @@ class Aggregate:
 
     def adding(self, row_of_feature: Sequence[int] | dict[int, int]) -> Callable[[Scored, Array], Sums]:
         """What answers for a batch and its codes."""
-        routes, starts = lay_out(self.terms, row_of_feature), np.cumsum([0, *(len(own.points) for own in self.terms)])
-        places = np.column_stack([np.array([term.output for term in self.terms], np.int64), starts[:-1]])
+        counter = LeafCounter(self.terms, row_of_feature)
 
         def add(rows: Scored, codes: Array) -> Sums:
             ones, groups = np.ones(codes.shape[1]), {}
@@ -147,9 +146,7 @@ class Aggregate:
                     own[place] = rows.of(measure, number)
                 for at, key in enumerate(self.keys):
                     groups[number, at] = rows.grouped(key, number, np.vstack([ones, amounts[:, place]]))
-            leaves = np.zeros((starts[-1], 1 + len(amounts)))
-            sum_by_leaf(routes, places, np.ascontiguousarray(codes), ones, amounts, leaves)
-            return Sums(leaves, groups)
+            return Sums(counter.sums(np.ascontiguousarray(codes), ones, amounts), groups)
 
         return add
 
