@@ -98,7 +98,9 @@ def holds(words: pa.Array, pattern: str) -> bool:
 def _as_numbers(words: pa.Array) -> pa.Array:
     """For each word, whether it is a number with the decimal mark that fits most."""
     fits = parse_numbers(words, ".").is_valid()
-    return max(fits, parse_numbers(words, ",").is_valid(), key=lambda own: own.true_count) if fits.false_count else fits
+    if not fits.false_count or not holds(words, "[.,]"):
+        return fits
+    return max(fits, parse_numbers(words, ",").is_valid(), key=lambda own: own.true_count)
 
 
 def _kind_of_text(column: Column) -> Kind:
