@@ -165,7 +165,7 @@ def test_classes_that_look_alike_get_columns_that_a_view_can_have(engine):
 
 @pytest.mark.parametrize("classes", [("a", "b"), ("a", "b", "c")])
 def test_scores_of_eight_hundred(engine, classes):
-    tree = tree_of([node_of([Bins(0, 2, bytes([0, 0, 1]))], [0, 1], [~0, ~1])], [-800, 800])
+    tree = tree_of([node_of([Bins(0, 2, bytes([0, 0, 1]))], [0, 1], [~0, ~1])], [-800, 800], int(len(classes) > 2))
     model = model_of([feature("v", "number", [0])], [tree], classes, scale=1.0)
     assert engine.agrees(model, rows_of(v=[-1, 1]))["p_b"] == pytest.approx([0, 1])
 
