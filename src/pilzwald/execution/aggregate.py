@@ -153,15 +153,15 @@ class Aggregate:
     def answer(self, columns: Sequence[list[Any]]) -> Sums:
         """Of the columns that an engine gave for `aggregate_query`."""
         found = np.array(columns, float)
-        found = found[:, ~np.isnan(found[2])]
-        (leaf, place), key = np.divmod(found[0].astype(np.intp), len(self.classes)), found[1]
+        found = found[:, ~np.isnan(found[1])]
+        (leaf, place), key = np.divmod(found[0].astype(np.intp), len(self.classes)), found[2]
         in_leaf, leaves = leaf < self.n_leaves, np.zeros((self.n_leaves, 1 + len(self.measures)))
         leaves[leaf[in_leaf & (key == 0)]] = found[3:, in_leaf & (key == 0)].T
         names = [(number, key) for number in self.classes for key in range(len(self.keys))]
         parts = (place * len(self.keys) + key)[~in_leaf]
         found = found[:, ~in_leaf][:, np.argsort(parts)]
         split = np.split(found, np.sort(parts).searchsorted(np.arange(1, len(names))), axis=1)
-        return Sums(leaves, {name: Groups.of(own[2:3], own[3:]) for name, own in zip(names, split, strict=False)})
+        return Sums(leaves, {name: Groups.of(own[1:2], own[3:]) for name, own in zip(names, split, strict=False)})
 
 
 class RowCounts(NamedTuple):

@@ -47,7 +47,7 @@ def aggregate_query(
     keys: Sequence[Formula],
     classes: Sequence[int],
 ) -> str:
-    """Rows of a slot, a key's number, its value, the number of rows, and the sum of each measure.
+    """Rows of a slot, a key's value, its number, the number of rows, and the sum of each measure.
 
     The table is read once, and each row is repeated for each term, and for each key of each class. A *slot* is a
     leaf's number among those of all terms, times the number of `classes`, plus a place in these. Keys take the leaf
@@ -59,7 +59,7 @@ def aggregate_query(
     for term in terms:
         sums[leaf := f"g{len(sums)}"] = Sum(n_leaves, [leaf_numbers(term)])
         slots.append(f"{dialect.wide.format(leaf)}*{n_classes}+{term.output}" if classes[1:] else leaf)
-        places.append(term.output)
+        places.append(term.output or 0)
         n_leaves += len(term.points)
     if keys:
         slots += [str(n_leaves * n_classes + place) for place in range(n_classes)]
@@ -68,27 +68,30 @@ def aggregate_query(
     is_scored = needs & {"points", "mean", "margin", "prediction"}
     query = with_points(rows, forest.features, sums | (output_sums(forest) if is_scored else {}))
     query, of_class, shared = _with_class_values(query, forest, classes, needs)
-    purpose, place = "each row, once for each sum that it is in", "u1"
+    purpose, reads = "each row, once for each sum that it is in", [alias for own in of_class.values() for alias in own]
     if dialect.fan_out and terms:
-        query = query.then(Layer("pilz_slots", purpose, {"u0": dialect.fan_out.format(",".join(slots))}, sums))
         place = dialect.modulo.format("u0", n_classes)
-    else:
-        columns = {"u0": chosen("n.i", slots), "u1": chosen("n.i", list(map(str, places)))} if terms else {}
-        join = Join(numbers_sql(len(slots), dialect), "n")
+        own = {f"u_{name}": chosen(place, options) for name, options in of_class.items()}
         query = query.then(
-            Layer("pilz_slots", purpose, columns or {"u0": "n.i", "u1": "n.i"}, sums, [join], fenced=False)
+            Layer("pilz_slots", purpose, {"u0": dialect.fan_out.format(",".join(slots))}, sums),
+            Layer("pilz_own", "the values of the slot's class", own, ["u0", *reads], fenced=len(keys) > 1),
         )
+    else:
+        slots, places = [slots[at] for at in sorted(range(len(slots)), key=places.__getitem__)], sorted(places)
+        own = {f"u_{name}": chosen("n.i", [options[at] for at in places]) for name, options in of_class.items()}
+        slot, join = chosen("n.i", slots) if terms else "n.i", Join(numbers_sql(len(slots), dialect), "n")
+        query = query.then(Layer("pilz_slots", purpose, {"u0": slot} | own, [*sums, *reads], [join]))
 
-    own = {f"u_{name}": chosen(place, options) for name, options in of_class.items()}
-    reads = ["u0", "u1", *(alias for options in of_class.values() for alias in options)]
-    query = query.then(Layer("pilz_own", "the values of the slot's class", own, reads, fenced=len(keys) > 1))
     inputs = {name: f"u_{name}" for name in of_class} | shared
     reads = [*rows.values, *own, *(["o0", "m0", "m2"] if shared else [])]
-    number, joins = ("j.i", [Join(numbers_sql(len(keys), dialect), "j")]) if keys[1:] else ("u0*0", [])
-    value = chosen(number, [_written(key, inputs, dialect) for key in keys]) if keys else number
-    value = f"CASE WHEN u0<{n_leaves * n_classes} THEN 0 ELSE {value} END" if terms and keys else value
-    keyed = Layer("pilz_keys", "the key", {"u2": number, "u3": value}, ["u0", *reads], joins, fenced=False)
-    return query.then(keyed).select(_sums(measures, inputs, dialect), reads, _HAS_WEIGHT, ["u0", "u2", "u3"])
+    keyed, joins = {}, [Join(numbers_sql(len(keys), dialect), "j")] if keys[1:] else []
+    if keys:
+        value = chosen("j.i", [_written(key, inputs, dialect) for key in keys])
+        keyed["u2"] = f"CASE WHEN u0<{n_leaves * n_classes} THEN 0 ELSE {value} END" if terms else value
+        keyed |= {"u3": "j.i"} if joins else {}
+    query = query.then(Layer("pilz_keys", "the key", keyed, ["u0", *reads], joins, fenced=False))
+    constant = numbered("z", ["0"] * (2 - len(keyed)))  # To group by them too would take time.
+    return query.select(constant | _sums(measures, inputs, dialect), reads, _HAS_WEIGHT, ["u0", *keyed])
 
 
 def _with_class_values(
