@@ -46,6 +46,14 @@ class Settings:
         default="boosted",
         like="boosted or classic",
     )
+    loss: str | None = _setting(
+        "For a number: squared, absolute, quantile, poisson, gamma or tweedie. For classes: log_loss. "
+        "By default the target's values decide between log_loss and squared.",
+        like="the name of a loss",
+    )
+    quantile: float | None = _setting("The quantile that the loss quantile predicts, such as 0.9.", 0.001, 0.999)
+    power: float | None = _setting("The power of the loss tweedie. By default 1.5.", 1.001, 1.999)
+    interval: float | None = _setting("Add low and high, between which this share of the values lie.", 0.01, 0.999)
     effort: int | None = _setting("From 1, quick and small, to 5, most accurate.", 1, 5)
     n_trees: int | None = _setting(
         "Trees for each class; two classes share one set. Boosting finds its own number.", 1, 100_000
@@ -66,7 +74,8 @@ class Settings:
     )
     max_rules: int | None = _setting("Make the best model of at most so many rules, for people to read.", 1, 1000)
     monotone: dict[str, Literal[1, -1]] | None = _setting(  # noqa: RUF009
-        "Columns with which a two-class score may only rise (1) or only fall (-1).", like="1 or -1 for each column"
+        "Columns with which a number or a two-class score may only rise (1) or only fall (-1).",
+        like="1 or -1 for each column",
     )
     memory: int = _setting(
         "Most memory to train in, such as 500MB. For a table that needs more, the engine does the passes.",

@@ -28,6 +28,7 @@ def train(
     time: str | Literal[False] | None = None,
     gap: str | float | timedelta | None = None,
     positive: Label | None = None,
+    exposure: str | None = None,
     sample_weight: Any = None,
     validation: Any = None,
     drop: Names = (),
@@ -39,13 +40,14 @@ def train(
     Args:
         data: A file, a folder or a glob; a pandas, polars or Spark frame, an Arrow table or a NumPy array;
             or a database, as a URL or a connection, with `table` or `query`.
-        target: The name of the column with the classes, or one label for each row.
+        target: The name of the column with the classes or the numbers, or one value for each row.
         id: The column, or columns, that say whom or what a row is about, or one id for each row. Rows of one id are
             held back together. By default it is looked for; False holds back random rows.
         time: The column that says when each row was. The summary then also gives the quality on the latest dates.
             By default it is looked for; False says that there is none.
         gap: The time to leave between the latest dates and the rows that predict them, such as "28 days".
         positive: The class that is sought. Of two, by default the yes of a yes/no pair, and else the rarer one.
+        exposure: The column that says how long or how much each row was at risk. The target is the total over that.
         sample_weight: The name of a column of weights, or one weight for each row.
         validation: Rows to judge the model on, in place of a random share of `data`: a table with the
             same columns, or a tuple of a table, its labels and perhaps its weights. They are never learnt from.
@@ -79,6 +81,7 @@ def train(
         gap,
         positive,
         _origin(data, reading),
+        exposure,
     )
     with opened(data, **reading) as rows:
         return Model(fit_forest(rows, request), settings.n_jobs)

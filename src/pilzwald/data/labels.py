@@ -23,6 +23,10 @@ NO_LABEL = -1
 _FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings}
 
 
+class NoClassesError(PilzwaldError):
+    """The target has too many values to be classes."""
+
+
 def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
     """Each row's class number, or NO_LABEL, and the sorted classes in their own type.
 
@@ -38,6 +42,8 @@ def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
         raise PilzwaldError(
             f'The target "{column.name}" holds {values.type}. Classes must be text, whole numbers or booleans.'
         )
+    if pa.types.is_floating(values.type) and pc.any(pc.not_equal(pc.floor(values), values)).as_py():
+        raise _continuous(column, "holds fractions")
     encoded = values.dictionary_encode()
     distinct = encoded.dictionary
     if is_text(distinct.type):
@@ -123,9 +129,9 @@ def _typed(text: pa.Array, column: Column) -> pa.Array:
 
 
 def _continuous(column: Column, finding: str) -> PilzwaldError:
-    return PilzwaldError(
-        f'The target "{column.name}" {finding}. It looks continuous, and pilzwald predicts classes: '
-        "group its values first."
+    return NoClassesError(
+        f'The target "{column.name}" {finding}. To predict a number, name a loss such as squared; '
+        "for classes, group its values first."
     )
 
 

@@ -12,6 +12,7 @@ from pilzwald.model.features import OTHER
 ROWS_A_CLASS = 2000
 FEWEST_ROWS = 10  # In a class that is to count.
 LEAK, STRONG = 0.9, 0.6  # Of the way from guessing to no mistake.
+LEAK_VARIANCE, STRONG_VARIANCE = 0.985, 0.95  # Likewise, for the ranks of a numeric target.
 ONE_CLASS = 0.99  # Of many classes, one is given away if so many of its rows are found, and hardly any others.
 
 
@@ -23,6 +24,26 @@ class Alone(NamedTuple):
 
 
 def strong_columns(data: TrainingSet) -> dict[str, Alone]:
+    return _giving_classes(data) if data.values is None else _giving_values(data, data.values)
+
+
+def _giving_values(data: TrainingSet, values: Array) -> dict[str, Alone]:
+    """Half of the rows give each code its mean rank, which is to explain the ranks of the other half."""
+    step = -(-data.n_rows // (2 * ROWS_A_CLASS))
+    _, levels, counts = np.unique(values[::step], return_inverse=True, return_counts=True)
+    ranks, found = (counts.cumsum() - counts / 2)[levels], {}
+    if len(ranks) - counts.max() < 2 * FEWEST_ROWS or not (variance := ranks[1::2].var()):
+        return {}
+    for feature, codes in zip(data.features, data.codes[:, ::step], strict=True):
+        sums, sizes = (np.bincount(codes[::2], own, feature.n_codes) for own in (ranks[::2], None))
+        seen = np.flatnonzero(sizes)
+        means = np.interp(np.arange(feature.n_codes), seen, sums[seen] / sizes[seen])
+        if (share := 1 - np.square(ranks[1::2] - means[codes[1::2]]).mean() / variance) >= STRONG_VARIANCE:
+            found[feature.name] = Alone(round(float(share), 4), bool(share >= LEAK_VARIANCE))
+    return found
+
+
+def _giving_classes(data: TrainingSet) -> dict[str, Alone]:
     sizes = np.bincount(data.labels)
     by_class = np.split(np.argsort(data.labels, kind="stable"), np.cumsum(sizes)[:-1])
     picked = [rows[:: -(-len(rows) // ROWS_A_CLASS)] for rows in by_class if len(rows) >= FEWEST_ROWS]

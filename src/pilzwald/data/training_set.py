@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.model.features import Feature
-from pilzwald.objectives import Objective
+from pilzwald.objectives import NumberLoss, Objective
 
 
 class Population(NamedTuple):
@@ -22,11 +22,22 @@ class Population(NamedTuple):
 class TrainingSet:
     features: tuple[Feature, ...]
     codes: Array  # uint16 [feature, row]
-    labels: Array  # int16 [row], class numbers
-    weights: Array | None  # float64 [row], all above 0
+    labels: Array  # int16 [row], class numbers. For a numeric target, 0 for low values and 1 for high ones.
+    weights: Array | None  # float64 [row], all above 0. An exposure is multiplied in.
     objective: Objective
     whole: Population | None = None  # If this is a sample, whose weights undo the chances of its draw.
     entities: Array | None = None  # int32 [row]. Rows of one number, such as a customer's, are held back together.
+    values: Array | None = None  # float64 [row], of a numeric target, for one unit of exposure.
+    exposures: Array | None = None
+
+    @cached_property
+    def standardised(self) -> Array:
+        assert isinstance(self.objective, NumberLoss) and self.values is not None
+        return self.objective.standardised(self.values)
+
+    def varies(self, rows: Array | slice = slice(None)) -> bool:
+        """Whether these rows have more than one target."""
+        return bool(np.ptp((self.labels if self.values is None else self.values)[rows]))
 
     @property
     def n_classes(self) -> int:
@@ -77,7 +88,9 @@ class TrainingSet:
         weights, entities = np.append(self.row_weights, other.row_weights), None
         if self.entities is not None or other.entities is not None:
             entities = np.append(self.row_entities, other.row_entities + self.row_entities.max() + 1)
-        return replace(self, codes=codes, labels=labels, weights=weights, entities=entities)
+        names = (name for name in ("values", "exposures") if getattr(self, name) is not None)
+        numbers: dict[str, Any] = {name: np.append(getattr(self, name), getattr(other, name)) for name in names}
+        return replace(self, codes=codes, labels=labels, weights=weights, entities=entities, **numbers)
 
     def recounted(self, times: Array | None = None) -> "TrainingSet":
         """With features that count these rows, each so many times."""
@@ -88,6 +101,7 @@ class TrainingSet:
         return replace(self, features=features)
 
     def take(self, rows: Array | slice) -> "TrainingSet":
-        weights, entities = (None if own is None else own[rows] for own in (self.weights, self.entities))
+        names = ("labels", "weights", "entities", "values", "exposures")
+        taken = {name: own[rows] for name in names if (own := getattr(self, name)) is not None}
         codes = self.codes[:, rows].copy() if isinstance(rows, slice) else self.codes.take(rows, axis=1)
-        return replace(self, codes=codes, labels=self.labels[rows], weights=weights, entities=entities)
+        return replace(self, codes=codes, **taken)

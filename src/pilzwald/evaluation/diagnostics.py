@@ -24,7 +24,7 @@ def diagnostics(scored: ScoredRows, totals: Totals, target: int, loss: Figure) -
     if _are_training_rows(scored, totals):
         yield "These look like the training rows, which flatter the model. Judge it on rows that it has not seen."
     for name, share in forest.summary.leaks.items():
-        yield f"Likely leak: {leak_words(name, share)}."
+        yield f"Likely leak: {leak_words(forest, name, share)}."
     for side, verb in ((OWN, "with"), (OTHER, "without")):
         if (count := int(levels.only(side).rows.sum())) < FEW_ROWS:
             yield f"Too few rows to trust the figures: {count} {verb} {sought}."

@@ -24,6 +24,11 @@ def class_words(target: str, label: Label) -> str:
     return f"{text_words(target)} = {text_words(str(label))}"
 
 
+def number_words(value: float) -> str:
+    """Four digits, or all that stand before the point."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e13 else f"{value:.4g}"
+
+
 def value_words(feature: Feature, value: Category) -> str:
     if isinstance(value, str):
         return text_words(value)

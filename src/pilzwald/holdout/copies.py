@@ -19,7 +19,10 @@ FEWEST_DISTINCT = 50
 
 
 def row_keys(data: TrainingSet, with_labels: bool = False) -> Array:
-    return code_keys([*data.codes, *[data.labels.view(np.uint16)] * with_labels], data.n_rows)
+    if not with_labels:
+        return code_keys(data.codes, data.n_rows)
+    targets = data.labels if data.values is None else data.standardised
+    return code_keys([*data.codes, *targets[:, None].view(np.uint16).T.copy()], data.n_rows)
 
 
 def find_copies(data: TrainingSet) -> Grouping | None:

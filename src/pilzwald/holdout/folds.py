@@ -24,10 +24,15 @@ def make_folds(data: TrainingSet, seed: int, single: bool = False) -> list[Array
     """For each fold, a mark on its rows. There is none for a tiny table, and one unless the table is small."""
     if not (share := held_share(data)):
         return []
-    places = _places(data, np.random.default_rng([seed, 1]))
-    several = [np.floor(places * FOLDS) == fold for fold in range(FOLDS)] if _is_small(data) else []
-    folds = [held for held in several or [places < share] if held.any() and np.ptp(data.labels[~held])]
+    folds = all_folds(data, seed) if _is_small(data) else [_places(data, seed) < share]
+    folds = [held for held in folds if held.any() and data.varies(~held)]
     return folds[:1] if single else folds
+
+
+def all_folds(data: TrainingSet, seed: int) -> list[Array]:
+    """Five, however large the table is."""
+    places = np.floor(_places(data, seed) * FOLDS)
+    return [held for fold in range(FOLDS) if (held := places == fold).any() and not held.all()]
 
 
 def _repeats(data: TrainingSet) -> bool:
@@ -49,7 +54,7 @@ def _is_small(data: TrainingSet) -> bool:
     return bool(data.n_rows <= MOST_FOLDED_ROWS and min(data.n_rows, 4 * rows_of_rarer) <= FEW_ROWS)
 
 
-def _places(data: TrainingSet, rng: np.random.Generator) -> Array:
+def _places(data: TrainingSet, seed: int) -> Array:
     """Each row's entity gets a random place from 0 to 1, spread evenly among those of the same rarest class.
 
     The place 1 is never held back. It goes to a class's only entity, and to one that is too large for any share.
@@ -61,7 +66,7 @@ def _places(data: TrainingSet, rng: np.random.Generator) -> Array:
         if not _is_small(data):
             rarest[np.bincount(data.entities) > data.n_rows / FOLDS] = data.n_classes
         strata = rarest
-    places = np.ones(len(strata), np.float32)
+    places, rng = np.ones(len(strata), np.float32), np.random.default_rng([seed, 1])
     for stratum in np.flatnonzero(np.bincount(strata)[: data.n_classes] > 1):
         own = np.flatnonzero(strata == stratum)
         rng.shuffle(own)

@@ -142,7 +142,7 @@ def read_gap(gap: Any, time: Time) -> float | None:
 
 def split_by_time(rows: Rows, time: Time, gap: float | None) -> Split:
     """The latest dates are whole dates, with about a fifth of the rows. Rows without a time are on neither side."""
-    times, labels = _times(rows, time), rows.data.labels
+    times = _times(rows, time)
     known = np.flatnonzero(np.isfinite(times))
     if not len(known):
         raise PilzwaldError(f'The time "{time.name}" is missing in every row.')
@@ -160,6 +160,6 @@ def split_by_time(rows: Rows, time: Time, gap: float | None) -> Split:
     earlier, latest = known[of_row <= last], known[of_row >= first]
     if last < 0:
         raise PilzwaldError(f'The gap leaves no rows before the latest dates of "{time.name}". Choose a shorter one.')
-    if np.count_nonzero(np.bincount(labels[earlier])) < 2:
-        raise PilzwaldError(f'The rows before the latest dates of "{time.name}" have one class only.')
+    if not rows.data.varies(earlier):
+        raise PilzwaldError(f'The rows before the latest dates of "{time.name}" all have the same target.')
     return Split(earlier, latest, float(dates[last]), float(dates[first]))

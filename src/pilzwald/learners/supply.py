@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from pilzwald.arrays import Array
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.learners.fitted import Fitted
@@ -45,6 +47,15 @@ class Supply:
     def statistics(self, terms: Sequence[Term], threads: Threads) -> list[Statistics]:
         """Of all rows."""
         return leaf_statistics(terms, self.data, self.data.row_weights)
+
+    def averages(self, model: Fitted) -> tuple[float, float]:
+        """Of all rows' numeric targets, and of what the model expects for them."""
+        data, sums = self.data, np.zeros(2)
+        for start, stop in spans(data.n_rows, 2**18):
+            part = data.take(slice(start, stop))
+            both = np.vstack([data.objective.targets(part), data.objective.expected(model.scores(part.codes))])
+            sums += (both * part.row_weights).sum(axis=1)
+        return tuple((sums / data.row_weights.sum()).tolist())
 
 
 class Samples(Supply, ABC):

@@ -17,7 +17,7 @@ from pilzwald.arrays import Array
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Feature, Kind
 from pilzwald.model.terms import Bins, Term, split_by_output
-from pilzwald.objectives import LogLoss, Objective
+from pilzwald.objectives import LogLoss, NumberLoss, Objective
 from pilzwald.objectives.base import Label
 from pilzwald.objectives.metrics import Quality
 
@@ -64,6 +64,8 @@ class Summary:
     backtest: Backtest | None = None
     cap: str | None = None  # The limit that ended training while the model was still improving.
     contradicted: dict[str, int] = field(default_factory=dict)  # monotone column -> the direction in the data
+    mean: float | None = None  # Of a numeric target, which has one count of rows and of weight, as one class would.
+    suggested_loss: str | None = None
     fingerprint: str = ""  # Of the model that these figures describe.
 
     @property
@@ -150,6 +152,21 @@ class Forest:
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.classifier.classes
+
+    @property
+    def subjects(self) -> list[Label]:
+        """What each output that rules and reasons tell of speaks for: a class, or the name of a numeric target."""
+        own = self.objective
+        return [own.classes[number] for number in own.output_classes] if isinstance(own, LogLoss) else [self.target]
+
+    @property
+    def exposure(self) -> str | None:
+        """The column that scoring needs beside the features."""
+        return self.objective.exposure if isinstance(self.objective, NumberLoss) else None
+
+    @property
+    def point_size(self) -> float:
+        return self.objective.point_size(self.scale)
 
     @cached_property
     def single_terms(self) -> tuple[Term, ...]:

@@ -216,6 +216,7 @@ class ModelRecord(_Record):
         _require(classes == sorted(classes), "classes are not sorted")
         _require(len(rows) == (len(classes) or 1), "classes lack their counts")
         _require(not self.cutoff or self.cutoff.target < len(classes), "a cut-off for a class that does not exist")
+        _require(bool(classes) or self.summary.mean is not None, "a number lacks its mean")
         if backtest := self.summary.backtest:
             _require(max(abs(backtest.last_earlier), abs(backtest.first_latest)) < 2**53, "a time that is no time")
 
@@ -233,7 +234,7 @@ class ModelRecord(_Record):
     def _check_terms(self) -> None:
         n_outputs, reach = self.objective.n_outputs, list(map(abs, self.intercepts))
         _require(len(self.intercepts) == n_outputs, "not one intercept for each output")
-        _require(len(self.histograms) in (0, n_outputs), "not one histogram for each output")
+        _require(len(self.histograms) <= n_outputs, "not one histogram for each output")
         _require(len(self.statistics) == len(self.terms), "terms lack their statistics")
         for term, own in zip(self.terms, self.statistics, strict=True):
             outputs = range(n_outputs) if term.output is None else [term.output]

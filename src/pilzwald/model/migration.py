@@ -30,10 +30,14 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         else:
             terms.append({"type": "tree", "output": output, "nodes": tree["nodes"], "points": [tree["points"]]})
     objective = {"loss": "log_loss", "classes": classes, "positive": 1 if len(classes) == 2 else None}
-    histograms = document.pop("spreads", [])
+    histograms, summary = document.pop("spreads", []), dict(document["summary"])
+    if summary.get("quality"):
+        names = {"log_loss": "loss", "guessing_log_loss": "constant_loss"}
+        summary["quality"] = {names.get(name, name): value for name, value in summary["quality"].items()}
     return document | {
         "version": 2,
         "objective": objective,
+        "summary": summary,
         "terms": terms,
         "statistics": statistics,
         "histograms": histograms,

@@ -20,6 +20,10 @@ class Targets(Protocol):
     @property
     def labels(self) -> Array: ...
     @property
+    def values(self) -> Array | None: ...
+    @property
+    def standardised(self) -> Array: ...
+    @property
     def row_weights(self) -> Array: ...
     @property
     def row_entities(self) -> Array: ...
@@ -34,6 +38,8 @@ class Sql(Protocol):
     def greatest(self) -> str: ...
     @property
     def least(self) -> str: ...
+    @property
+    def ln(self) -> str: ...
     def typed_double(self, value: float) -> str: ...
     def label(self, label: Label) -> str: ...
     def greatest_of(self, terms: list[str]) -> str: ...
@@ -78,7 +84,21 @@ class Scores(Protocol):
 class Objective(msgspec.Struct, frozen=True, tag_field="loss", forbid_unknown_fields=True):
     """Its fields are saved in the model. Scores and means are [output, row]."""
 
+    metric: ClassVar[str]  # The name of the `figure` of a mean loss.
     longest_step: ClassVar[float]  # Of one term, in scores.
+    fineness: ClassVar[float] = 1.0  # A factor on the score of one point.
+
+    @classmethod
+    def name(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+    @property
+    def aim(self) -> str:
+        """What is predicted of the target."""
+        return "the mean"
+
+    def figure(self, loss: float) -> float:
+        return loss
 
     @property
     def n_outputs(self) -> int:
@@ -108,6 +128,10 @@ class Objective(msgspec.Struct, frozen=True, tag_field="loss", forbid_unknown_fi
         """Beside that of the constant of the `training` rows."""
         raise NotImplementedError
 
+    def expected(self, scores: Array) -> Array:
+        """The means, in the units of `targets`."""
+        return self.means(scores)
+
     # The link. Its cumulant has the means as its slope, so a fit to means lowers `cumulant - scores * means`.
 
     def means(self, scores: Array) -> Array:
@@ -126,6 +150,19 @@ class Objective(msgspec.Struct, frozen=True, tag_field="loss", forbid_unknown_fi
 
     # What a model gives for each row.
 
+    def point_size(self, scale: float) -> float:
+        """What one point adds, as users read it: log-odds, the target's units, or the log of a factor."""
+        return scale
+
+    def effects(self, points: Array, scale: float) -> Array:
+        """Of rules and reasons, as users read them. 35 / 100 prints as 0.35, and 35 * 0.01 does not."""
+        size = self.point_size(scale)
+        return points * size if size > 1 else points / (1 / size)
+
+    def effect_sql(self, points: str, scale: float, sql: Sql) -> str:
+        size = self.point_size(scale)
+        return f"{points}*{sql.typed_double(size)}" if size > 1 else f"{points}/{sql.typed_double(1 / size)}"
+
     def result_names(self) -> list[str]:
         raise NotImplementedError
 
@@ -133,7 +170,7 @@ class Objective(msgspec.Struct, frozen=True, tag_field="loss", forbid_unknown_fi
         """[row], the first result."""
         raise NotImplementedError
 
-    def results(self, points: Array, scale: float) -> list[Any]:
+    def results(self, points: Array, scale: float, exposures: Array | None = None) -> list[Any]:
         """Arrays, as in `result_names`."""
         raise NotImplementedError
 

@@ -25,6 +25,7 @@ class LogLoss(Objective, frozen=True, tag="log_loss"):
     classes: Annotated[tuple[Label, ...], Meta(min_length=2, max_length=MAX_CLASSES)]
     positive: Annotated[int, Meta(ge=0)] | None = None
 
+    metric: ClassVar[str] = "log loss"
     longest_step: ClassVar[float] = 5.0  # Newton's step is far too long for a rare class's first trees.
 
     def __post_init__(self) -> None:
@@ -101,7 +102,7 @@ class LogLoss(Objective, frozen=True, tag="log_loss"):
     def predict(self, points: Array, scale: float) -> Array:
         return np.array(self.classes, object if isinstance(self.classes[0], str) else None)[self.best_classes(points)]
 
-    def results(self, points: Array, scale: float) -> list[Any]:
+    def results(self, points: Array, scale: float, exposures: Array | None = None) -> list[Any]:
         import pyarrow as pa
 
         return [pa.array(self.classes).take(self.best_classes(points)), *self.probabilities(points * scale).T]

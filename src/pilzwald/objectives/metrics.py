@@ -1,7 +1,7 @@
-"""How good probabilities are, for labelled rows."""
+"""How good predictions are, for labelled rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +16,11 @@ class Quality:
     """How the model did on rows that it had not learnt from."""
 
     rows: int
-    auc: float | None
-    log_loss: float
-    guessing_log_loss: float
-    auc_interval: tuple[float, float] | None = None  # 95%, like the next.
-    log_loss_interval: tuple[float, float] | None = None
+    loss: float  # The objective's mean, like the next.
+    constant_loss: float
+    loss_interval: tuple[float, float] | None = None  # 95%, like that of the AUC.
+    auc: float | None = None
+    auc_interval: tuple[float, float] | None = None
 
 
 class Area(NamedTuple):
@@ -53,18 +53,20 @@ def auc_interval(auc: float, error: float) -> tuple[float, float] | None:
     return auc / (auc + (1 - auc) * factor), auc / (auc + (1 - auc) / factor)
 
 
+def weighted_quantile(values: Array, weights: Array, level: float) -> float:
+    return float(np.quantile(values, level, weights=weights if np.ptp(weights) else None, method="inverted_cdf"))
+
+
+def loss_quality(losses: Array, of_constant: Array, weights: Array, entities: Array) -> Quality:
+    loss, constant = (max(0.0, float(np.average(own, weights=weights))) for own in (losses, of_constant))
+    reach = Z_95 * loss * _standard_error((losses / (loss or 1) - 1) / weights.sum(), weights, entities)
+    return Quality(len(losses), _short(loss), _short(constant), (_short(max(0.0, loss - reach)), _short(loss + reach)))
+
+
 def class_quality(
     probabilities: Array, classes: range, labels: Array, weights: Array, entities: Array, prior: Array
 ) -> Quality:
-    """Rows of one entity err alike, so the intervals count entities. Of many classes, the AUC is the mean of each's."""
-
-    def standard_error(influence: Array) -> float:
-        sums, count = np.bincount(entities, influence * weights), np.count_nonzero(np.bincount(entities))
-        return float(np.sqrt(np.square(sums).sum() * count / max(1, count - 1)))
-
-    def rounded(*values: float) -> tuple[float, float]:
-        return round(values[0], 6), round(values[1], 6)
-
+    """Of many classes, the AUC is the mean of each's."""
     aucs, influence = [], np.zeros(len(labels))
     for target in classes:
         levels, is_target = levels_of(probabilities[:, target]), labels == target
@@ -72,14 +74,18 @@ def class_quality(
             aucs.append(found.value)
             influence += found.influence[is_target.view(np.uint8), levels]
     losses = -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15))
-    loss, auc = float(np.average(losses, weights=weights)), float(np.mean(aucs)) if aucs else None
-    reach = Z_95 * standard_error((losses - loss) / weights.sum())
-    interval = None if auc is None else auc_interval(auc, standard_error(influence / len(aucs)))
-    return Quality(
-        rows=len(labels),
-        auc=None if auc is None else round(auc, 6),
-        log_loss=round(loss, 6),
-        guessing_log_loss=round(float(np.average(-np.log(prior)[labels], weights=weights)), 6),
-        auc_interval=interval and rounded(*interval),
-        log_loss_interval=rounded(max(0.0, loss - reach), loss + reach),
-    )
+    quality = loss_quality(losses, -np.log(prior)[labels], weights, entities)
+    if not aucs:
+        return quality
+    ends = auc_interval(auc := float(np.mean(aucs)), _standard_error(influence / len(aucs), weights, entities))
+    return replace(quality, auc=_short(auc), auc_interval=ends and (_short(ends[0]), _short(ends[1])))
+
+
+def _standard_error(influence: Array, weights: Array, entities: Array) -> float:
+    """Rows of one entity err alike, so it counts entities."""
+    sums, count = np.bincount(entities, influence * weights), np.count_nonzero(np.bincount(entities))
+    return float(np.sqrt(np.square(sums).sum() * count / max(1, count - 1)))
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.6g}")

@@ -18,9 +18,11 @@ from pilzwald.learners.fitted import Fitted, constant_model
 from pilzwald.learners.rules.learner import DISTILLED_ROWS, fit_rules
 from pilzwald.learners.supply import Job, Samples, Supply
 from pilzwald.model.forest import Backtest, Forest, Holdout
+from pilzwald.objectives import NumberLoss
 from pilzwald.settings import LEARNERS
 from pilzwald.threads import Threads
 from pilzwald.training.encoding import encoded
+from pilzwald.training.numbers import balanced, with_interval
 from pilzwald.training.result import Goal, finished
 from pilzwald.training.task import TargetSummary, Task, Usable
 from pilzwald.training.validation import share_of_known_entities, validation_set, without_shared
@@ -67,6 +69,13 @@ def fit(back_end: BackEnd, targets: TargetSummary, task: Task) -> Forest:
     if validation and known:
         seen = data.objective.quality(fitted.scores(validation.data.codes), validation.data, data)
         holdout = replace(holdout, validation=seen)
+    if isinstance(loss := data.objective, NumberLoss):
+        loss = balanced(loss, supply, fitted)
+        if task.settings.interval:
+            loss, fitted = with_interval(
+                loss, supply, fitted, task.settings, lambda own, settings: learn(own, replace(task, settings=settings))
+            )
+        goal = goal._replace(objective=loss, final=loss)
     return finished(task, goal, data, fitted, holdout, latest, samples.n_passes if samples else 0, alone)
 
 
@@ -83,7 +92,7 @@ def _without_memorising(found: Structure, fitted: Fitted, task: Task) -> tuple[S
     is_early = again.quality and 3 * len(again.terms) < len(fitted.terms)
     return (
         (found, supply, again)
-        if is_early and again.quality and fitted.quality.log_loss < 0.9 * again.quality.log_loss
+        if is_early and again.quality and fitted.quality.loss < 0.9 * again.quality.loss
         else None
     )
 
@@ -91,7 +100,7 @@ def _without_memorising(found: Structure, fitted: Fitted, task: Task) -> tuple[S
 def learn(supply: Supply, task: Task) -> Fitted:
     """By the method that the settings ask for."""
     settings = task.settings
-    if not supply.data.features:
+    if not supply.data.features or not supply.data.varies():
         return constant_model(supply.data)
     learner = importlib.import_module(f"pilzwald.learners.{LEARNERS[settings.method]}.learner")
     # Each classic tree keeps its own lists of rows.

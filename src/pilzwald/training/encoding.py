@@ -1,24 +1,31 @@
 """The columns of a task as codes."""
 
+import numpy as np
+
 from pilzwald.arrays import Array
 from pilzwald.data.features import encode_features
 from pilzwald.data.table import Table
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.learners.boosting.plan import grid_ranges
 from pilzwald.model.features import Feature
-from pilzwald.objectives import Objective
+from pilzwald.objectives import NumberLoss, Objective
 from pilzwald.training.task import Task, Usable
 
 
 def encoded(table: Table, usable: Usable, objective: Objective, task: Task) -> tuple[TrainingSet, Task]:
     """One column after another becomes codes. The task then knows which were left out."""
-    rows, labels, weights, _ = usable
+    rows, labels, weights, _, values, exposures = usable
+    if isinstance(objective, NumberLoss) and values is not None:
+        objective = objective.centred_on(values, np.ones(len(values)) if weights is None else weights)
     task.progress("Encoding the columns", 0)
+    counts = weights if exposures is None else None  # An exposure does not say how often a row came.
     n_ranges = grid_ranges(len(labels), task.settings)
     with task.budget(objective.n_strata).threads(task.settings.n_jobs, table.n_rows) as threads:
-        features, codes, left_out = encode_features(table, task.names, task.kinds, rows, weights, n_ranges, threads)
+        features, codes, left_out = encode_features(table, task.names, task.kinds, rows, counts, n_ranges, threads)
     features = _in_own_order(features, codes)
-    return TrainingSet(features, codes, labels, weights, objective), task.without(left_out)
+    return TrainingSet(features, codes, labels, weights, objective, values=values, exposures=exposures), task.without(
+        left_out
+    )
 
 
 def _in_own_order(features: tuple[Feature, ...], codes: Array) -> tuple[Feature, ...]:

@@ -38,7 +38,8 @@ def _dominant(forest: Forest, data: TrainingSet, strong: Collection[str]) -> lis
         return []
     codes = data.codes[list(forest.used_features), :: -(-data.n_rows // 4096)].copy()
     parts = [
-        Adder.of_contributions(score, forest.used_features).totals(codes) for score in forest_contributions(forest)
+        Adder.of_contributions(score, forest.used_features).totals(codes)
+        for score in forest_contributions(forest)[: len(forest.subjects)]
     ]
     sizes = np.sqrt(np.square(parts, dtype=float).mean(axis=(0, 2)))
     is_strong = np.array([forest.features[number].name in strong for number in forest.used_features])
@@ -51,14 +52,14 @@ def _contradicted(forest: Forest, data: TrainingSet, monotone: Mapping[str, int]
         data.objective.targets(data)[0],
         Fitted(forest.terms, forest.intercepts, forest.scale).scores(data.codes),
     )
-    residuals = targets - data.objective.means(scores)[0], targets - np.average(targets, weights=data.row_weights)
+    residuals = targets - data.objective.expected(scores)[0], targets - np.average(targets, weights=data.row_weights)
     found = {}
     for feature, codes in zip(data.features, data.codes, strict=True):
         known = codes >= (FIRST_CATEGORY if feature.kind.categorical else 1)
         if (direction := monotone.get(feature.name)) and known.any():
             weights = data.row_weights * known
             lever = direction * weights * (codes - np.average(codes, weights=weights))
-            # In standard gradients: the trend that the model has left unexplained, and that of the column alone.
+            # In standard errors: the trend that the model has left unexplained, and that of the column alone.
             left, alone = (
                 float((lever * own).sum() / math.sqrt(np.square(lever * own).sum() + 1e-30)) for own in residuals
             )

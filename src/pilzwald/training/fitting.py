@@ -11,7 +11,7 @@ from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.files.folders import Files
 from pilzwald.sources.frames import labelled_rows
 from pilzwald.training.driver import fit_in_memory
-from pilzwald.training.task import Request, Task, check_classes, usable_rows
+from pilzwald.training.task import Request, Task, training_rows
 
 
 def fit_forest(rows: Table | Files | Relation, request: Request) -> Forest:
@@ -34,8 +34,7 @@ def fit_forest(rows: Table | Files | Relation, request: Request) -> Forest:
     task = Task.of(request, table, head.target.name, taken)
     if table.n_rows <= task.budget(2).rows:
         given = labelled_rows(table, request.target, request.weight) if by_name else head
-        usable = usable_rows(given)
-        check_classes(usable.targets.classes, task.target)
+        usable = training_rows(given, task)
         del given, head
         if table.n_rows <= task.budget(len(usable.targets.classes)).rows:
             return fit_in_memory(table, usable, task)

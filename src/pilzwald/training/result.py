@@ -9,11 +9,13 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.data.leaks import Alone
 from pilzwald.data.training_set import TrainingSet
+from pilzwald.explain.summary import bounds_words, leak_share_words, trend_words
 from pilzwald.learners.fitted import Fitted
 from pilzwald.model.forest import Backtest, Forest, Holdout, Summary
 from pilzwald.model.terms import Bins, Node, Statistics, TableTerm, Term
 from pilzwald.objectives import LogLoss, Objective
 from pilzwald.training.findings import find
+from pilzwald.training.losses import suggested_loss
 from pilzwald.training.positive import positive_class
 from pilzwald.training.task import TargetSummary, Task, warn
 
@@ -27,6 +29,8 @@ class Goal(NamedTuple):
 
     @classmethod
     def of(cls, targets: TargetSummary, task: Task) -> "Goal":
+        if targets.loss:
+            return cls(targets.loss, targets.loss, targets)
         positive = positive_class(targets.classes, targets.weights or targets.rows, task.positive, task.settings)
         final = LogLoss(tuple(targets.classes), positive)
         if positive == 0 and len(targets.classes) == 2:
@@ -61,17 +65,24 @@ def finished(
     """`data` are typical training rows."""
     targets = goal.targets.swapped() if goal.is_swapped else goal.targets
     left_out = {name: task.left_out[name] for name in task.columns if name in task.left_out}
+    rows, weights, mean, suggested = targets.rows, targets.weights, None, None
+    if data.values is not None:
+        rows, weights, mean = (sum(rows),), (sum(weights),) * bool(weights), targets.mean
+        is_chosen = task.settings.loss or goal.final.name() != "squared"
+        suggested = None if is_chosen else suggested_loss(data.values)
     summary = Summary(
-        targets.rows,
+        rows,
         targets.without_label,
         targets.without_weight,
         left_out,
         fitted.quality,
-        class_weights=targets.weights,
+        class_weights=weights,
         passes=passes,
         holdout=holdout,
         backtest=backtest,
         cap=fitted.cap,
+        mean=mean,
+        suggested_loss=suggested,
     )
     forest = Forest(
         task.target,
@@ -86,10 +97,12 @@ def finished(
     leaks, contradicted = find(forest, data, alone)
     for name, share in leaks.items():
         remedy = f'Pass drop="{name}" if it is not known in advance.'
-        warn(f'Likely leak: "{name}" alone gives {share:.0%} of the labels. {remedy}')
+        warn(f'Likely leak: "{name}" {leak_share_words(forest, share)}. {remedy}')
     for name, direction in contradicted.items():
-        trend = f'"{goal.targets.classes[1]}" gets {"more" if direction > 0 else "less"} likely as "{name}" rises'
+        trend = f'{trend_words(forest, direction)} as "{name}" rises'
         warn(f"Against the data: {trend}, but monotone allows only the opposite. Check its sign.")
+    if words := bounds_words(forest):
+        warn(f"Capped {words}.")
     leaks = {name: leaks[name] for name in task.columns if name in leaks}
     return _in_table_order(forest).described_by(replace(summary, leaks=leaks, contradicted=contradicted))
 

@@ -13,14 +13,16 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.column_lists import split_names
 from pilzwald.data.features import IS_ID
-from pilzwald.data.labels import NO_LABEL, read_labels, read_weights
+from pilzwald.data.labels import NO_LABEL, NoClassesError, read_labels, read_weights
 from pilzwald.data.table import Labelled, Table
+from pilzwald.data.targets import holds_numbers, read_exposures, read_values, strata
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
 from pilzwald.holdout.rows import Rows
 from pilzwald.holdout.structure import ROW_NUMBER, THE_ID, THE_TIME, Asked, Structure, find_structure
 from pilzwald.model.features import Kind
 from pilzwald.model.forest import Origin
+from pilzwald.objectives import NumberLoss
 from pilzwald.objectives.base import Label
 from pilzwald.settings import Settings
 from pilzwald.sources import Progress
@@ -29,8 +31,9 @@ from pilzwald.sources.engines.relation import Relation
 from pilzwald.sql.dialect import Dialect
 from pilzwald.training.bounds import check_bounds
 from pilzwald.training.budget import Budget
+from pilzwald.training.losses import asked_loss
 
-DROPPED = "dropped on request"
+DROPPED, THE_EXPOSURE = "dropped on request", "the exposure"
 
 
 class Request(NamedTuple):
@@ -48,6 +51,7 @@ class Request(NamedTuple):
     gap: Any = None
     positive: Label | None = None
     origin: Origin = Origin()
+    exposure: str | None = None
 
 
 class TargetSummary(NamedTuple):
@@ -58,6 +62,8 @@ class TargetSummary(NamedTuple):
     weights: tuple[float, ...]  # Only if the rows have weights.
     without_label: int
     without_weight: int
+    loss: NumberLoss | None = None  # Of a numeric target, whose classes are its low and its high values.
+    mean: float | None = None
 
     def swapped(self) -> "TargetSummary":
         return self._replace(classes=self.classes[::-1], rows=self.rows[::-1], weights=self.weights[::-1])
@@ -70,6 +76,8 @@ class Usable(NamedTuple):
     labels: Array
     weights: Array | None
     targets: TargetSummary
+    values: Array | None = None
+    exposures: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,7 @@ class Task:
     positive: Label | None
     origin: Origin
     insisted: frozenset[str]  # The user has said how to learn from these columns.
+    exposure: str | None
     in_files: bool = False  # DuckDB only reads them. So their text is no accident of a loader.
 
     @classmethod
@@ -93,13 +102,16 @@ class Task:
         if settings.monotone:
             monotone = {rows.own_name(name): direction for name, direction in settings.monotone.items()}
             settings = replace(settings, monotone=monotone)
-        asked = _asked(request, rows)
+        asked, exposure = _asked(request, rows), _exposure(request.exposure, rows, target)
+        asked_loss(settings, exposure, request.positive is not None, False)
         for name in asked.columns.keys() & {target}:
             raise PilzwaldError(f'"{name}" is the target, and cannot be {asked.columns[name]} too.')
         return cls(
             target,
-            tuple(name for name in rows.names if name not in taken),
-            {rows.own_name(name): DROPPED for name in split_names(request.drop, rows.names)} | asked.columns,
+            tuple(name for name in rows.names if name not in taken or name == exposure),
+            {rows.own_name(name): DROPPED for name in split_names(request.drop, rows.names)}
+            | asked.columns
+            | ({exposure: THE_EXPOSURE} if exposure else {}),
             {rows.own_name(name): kind_named(kind) for name, kind in request.kinds.items()},
             settings,
             request.validation,
@@ -108,7 +120,12 @@ class Task:
             request.positive,
             request.origin,
             frozenset(map(rows.own_name, [*request.kinds, *(settings.monotone or ())])),
+            exposure,
         )
+
+    def loss(self, is_number: bool = False) -> NumberLoss | None:
+        """None for classes. `is_number` says that the target's values have turned out to be no classes."""
+        return asked_loss(self.settings, self.exposure, self.positive is not None, is_number)
 
     @property
     def names(self) -> list[str]:
@@ -160,7 +177,7 @@ class Task:
             if reason in (THE_ID, THE_TIME, ROW_NUMBER) and name not in self.asked.columns:
                 warn(f'Left out "{name}": {reason}. To learn from it, give it a kind.')
         if not data.features:
-            warn("No column can be learnt from, so every row gets each class's share of the training rows.")
+            warn("No column can be learnt from, so every row gets the same prediction.")
         elif idle := self.settings.idle():
             other = "boosted" if self.settings.method == "classic" else "classic"
             warn(f'{" and ".join(idle)} had no effect: only method="{other}" has that.')
@@ -177,9 +194,46 @@ class Task:
                 warn(f'monotone has no effect on "{name}", which is not learnt from.')
 
 
-def usable_rows(given: Labelled) -> Usable:
+def training_rows(given: Labelled, task: Task) -> Usable:
+    """A target that cannot be classes is a number, if it holds numbers."""
+    try:
+        usable = usable_rows(given, task.loss())
+    except NoClassesError:
+        if not holds_numbers(given.target) or not (loss := task.loss(is_number=True)):
+            raise
+        usable = usable_rows(given, loss)
+    if not usable.targets.loss:
+        check_classes(usable.targets.classes, task.target)
+    elif usable.targets.loss.has_log_link and not usable.targets.mean:
+        raise PilzwaldError(f'The target "{task.target}" is 0 in every row, so there is nothing to learn.')
+    return usable
+
+
+def _usable_values(given: Labelled, loss: NumberLoss) -> Usable:
+    values, weights = read_values(given.target, loss), None if given.weight is None else read_weights(given.weight)
+    exposures = read_exposures(given.table.column(loss.exposure), values) if loss.exposure else None
+    labelled = ~np.isnan(values)
+    usable = labelled if weights is None else labelled & (weights > 0)
+    if not usable.any():
+        raise PilzwaldError(f'The target "{given.target.name}" has no values in {given.table.origin}.')
+    rows = None if usable.all() else np.flatnonzero(usable)
+    if rows is not None:
+        values, weights, exposures = values[rows], *(None if own is None else own[rows] for own in (weights, exposures))
+    if exposures is not None:
+        values, weights = values / exposures, exposures if weights is None else weights * exposures
+    labels = strata(values)
+    counts, totals = (tuple(np.bincount(labels, own, 2).tolist()) for own in (None, weights))
+    unused = given.table.n_rows - int(labelled.sum()), int(labelled.sum()) - len(labels)
+    mean = float(np.average(values, weights=weights))
+    targets = TargetSummary([0, 1], counts, () if weights is None else totals, *unused, loss, mean)
+    return Usable(rows, labels, weights, targets, values, exposures)
+
+
+def usable_rows(given: Labelled, loss: NumberLoss | None = None) -> Usable:
     if not given.table.n_rows:
         raise PilzwaldError(f"There are no rows in {given.table.origin}.")
+    if loss:
+        return _usable_values(given, loss)
     labels, classes = read_labels(given.target)
     weights = None if given.weight is None else read_weights(given.weight)
     labelled = labels != NO_LABEL
@@ -209,6 +263,14 @@ def kind_named(name: str) -> Kind:
         return Kind(name)
     except ValueError:
         raise PilzwaldError(f'There is no kind of column "{name}". {closest(str(name), Kind)}') from None
+
+
+def _exposure(given: Any, rows: Table | Relation, target: str) -> str | None:
+    if not isinstance(given, str | None):
+        raise PilzwaldError("exposure takes the name of a column, since scoring reads it too.")
+    if (name := given and rows.own_name(given)) == target:
+        raise PilzwaldError(f'"{name}" is the target, and cannot be the exposure too.')
+    return name or None
 
 
 def _asked(request: Request, rows: Table | Relation) -> Asked:

@@ -15,6 +15,7 @@ from pilzwald.errors import PilzwaldError
 from pilzwald.holdout.copies import shared_rows
 from pilzwald.holdout.rows import ALONE, Rows
 from pilzwald.holdout.structure import Structure, with_entities
+from pilzwald.objectives import LogLoss, NumberLoss
 from pilzwald.training.task import Task, usable_rows
 
 
@@ -24,13 +25,16 @@ def validation_set(task: Task, found: Structure) -> tuple[Rows | None, Array]:
     if task.validation is None:
         return None, np.empty(0, np.intp)
     table = with_names(task.validation.table, task.columns)
-    numbers, labels, weights, targets = usable_rows(task.validation)
-    labels = renumber(labels, targets.classes, list(getattr(data.objective, "classes", ())))
+    loss = data.objective if isinstance(data.objective, NumberLoss) else None
+    numbers, labels, weights, targets, values, exposures = usable_rows(task.validation._replace(table=table), loss)
+    if isinstance(data.objective, LogLoss):
+        labels = renumber(labels, targets.classes, list(data.objective.classes))
     if len(targets.classes) < 2:
         raise PilzwaldError(f"The validation rows of {table.origin} need labels of at least two classes.")
     codes = encode_table([Encoder(feature) for feature in data.features], table)
     codes = codes if numbers is None else codes.take(numbers, axis=1)
-    rows, times = Rows(TrainingSet(data.features, codes, labels, weights, data.objective), table, numbers), None
+    held = TrainingSet(data.features, codes, labels, weights, data.objective, values=values, exposures=exposures)
+    rows, times = Rows(held, table, numbers), None
     with contextlib.suppress(PilzwaldError):  # They need no id and no time, as those are no features.
         rows = with_entities(rows, found.grouping.keys(rows) if found.grouping else None)
     with contextlib.suppress(PilzwaldError):

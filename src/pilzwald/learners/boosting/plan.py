@@ -18,8 +18,8 @@ class Effort(NamedTuple):
     learning_rate: float  # Factors on what the table's size suggests.
     cells: float
     sample: float
-    min_gain: float  # The share of the log loss that one more tree for each class must save.
-    scale: float  # The log-odds of one point.
+    min_gain: float  # The share of the loss that one more tree for each class must save.
+    scale: float  # The score of one point.
 
 
 EFFORTS = {
@@ -90,7 +90,7 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
         ),
         StepRule(
             learning_rate=(0.17 + 0.2 * size) * effort.learning_rate,
-            scale=effort.scale,
+            scale=round(effort.scale * data.objective.fineness, 12),
             longest=data.objective.longest_step,
             l2=1.5 * repeats,
             merge_below=0.5 if settings.spore_diff is None else settings.spore_diff,
