@@ -47,7 +47,7 @@ class NumberLoss(Objective, frozen=True):
     fits_mean: ClassVar[bool] = True  # Predictions then add up to the training total.
     allowed: ClassVar[str] = "a number"
     longest_step: ClassVar[float] = 1000.0
-    fineness: ClassVar[float] = 0.2
+    fineness: ClassVar[float] = 0.5
 
     def deviances(self, values: Array, means: Array) -> Array:
         """[row]. It works in the target's units too."""

@@ -77,28 +77,30 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
     if settings.max_eval_fit:
         sample_rows = min(sample_rows, 2 * settings.max_eval_fit)
     is_default = data.n_classes == 2 and settings.whole("effort") <= 3 and settings.n_trees is None
+    # A number's gradients have no bound, so one row can sway a cell. Shorter steps and stronger penalties make up for it.
+    rate, l2, gain = (0.17 + 0.2 * size, 1, 1) if data.values is None else (0.1 + 0.27 * size, 3, 0.3 + 0.7 * size)
     return Plan(
         Limits(
             n_dims=settings.whole("n_dims"),
             n_cat=settings.whole("n_cat"),
             cells=int(80 * effort.cells * 3.25**size),
             steps=64 if sample_rows > 4000 else 32,
-            l2=2.0,
+            l2=2.0 * l2,
             min_cell_gain=0.2,
             min_cut_gain=4 * math.log(max(1, len(data.features) / 60)),
             min_category_gain=0.4 * repeats,
         ),
         StepRule(
-            learning_rate=(0.17 + 0.2 * size) * effort.learning_rate,
+            learning_rate=rate * effort.learning_rate,
             scale=round(effort.scale * data.objective.fineness, 12),
             longest=data.objective.longest_step,
-            l2=1.5 * repeats,
+            l2=1.5 * repeats * l2,
             merge_below=0.5 if settings.spore_diff is None else settings.spore_diff,
             by_diff=settings.spore_diff is not None,
         ),
         sample_rows=sample_rows,
         trees_a_round=1 if data.n_classes > 2 else 2 if n_rows < 10_000 else 4,
-        min_gain=effort.min_gain,
+        min_gain=effort.min_gain * gain,
         calcs_per_dim=settings.calcs_per_dim or max(30_000, min(n_rows * len(data.features) // 4, 5_000_000)),
         most_bytes=DEFAULT_BYTES if is_default else math.inf,
     )
