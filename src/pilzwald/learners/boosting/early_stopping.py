@@ -28,7 +28,7 @@ class EarlyStopping:
         self, data: TrainingSet, folds: list[Array], scores: list[Scores], plan: Plan, exact: int | None, trees: int
     ) -> None:
         self._folds, self._scores, self._min_gain = [np.flatnonzero(held) for held in folds], scores, plan.min_gain
-        self._half_patience = 4 * math.ceil(0.4 / plan.step_rule.learning_rate)  # Whole rounds.
+        self._half_patience = 4 * math.ceil(plan.patience / plan.step_rule.learning_rate)  # Whole rounds.
         held = np.concatenate([np.empty(0, np.intp), *self._folds])
         self._held = replace(data, codes=data.codes[:0]).take(held)
         self._shares = self._held.row_weights / self._held.row_weights.sum()

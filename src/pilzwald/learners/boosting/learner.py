@@ -33,6 +33,7 @@ TREE_CAP = f"the limit of {MOST_TREES:,} trees for each class; n_trees sets anot
 FIRST_TREES = 16  # For each output. They show where the gradients are large, and are quick to score.
 STALE = 0.6  # Once the loss has fallen to this share, the gradients are others than the sample was drawn by.
 MOST_SAMPLES = 6
+MOST_TURNS = 4  # That each table gets, once no more fit in the size limit.
 
 
 def fit(supply: Supply, job: Job) -> Fitted:
@@ -75,6 +76,7 @@ class Booster:
         self._rounds: list[Round] = []
         self._quality: Quality | None = None
         self._cap: str | None = None
+        self._n_distinct = 0  # The rounds that reached the size limit. Later ones give the same tables more points.
 
     def tables(self) -> list[tuple[int, Partition]]:
         """Each with its output, in the order of the terms."""
@@ -91,7 +93,11 @@ class Booster:
         size, paused, stalls = SizeMeter(data.features), False, []
         for found in self._rounds:
             size.add(found[0])
-        while size.bytes < self._plan.most_bytes and (turns := min(self._plan.trees_a_round, stopping.trees_left)):
+        while turns := min(self._plan.trees_a_round, stopping.trees_left):
+            if size.bytes >= self._plan.most_bytes:
+                self._n_distinct = self._n_distinct or len(fits[0].rounds)
+                if isinstance(supply, Samples) or len(fits[0].rounds) >= MOST_TURNS * self._n_distinct:
+                    break
             if paused := pause(stopping):
                 break
             stalls.append(stopping.stalled)
@@ -104,6 +110,7 @@ class Booster:
         more = 1 / (1 - folds[0].mean()) if folds and not validation and not paused else 1
         self._rounds = fits[0].rounds[: math.ceil(stopping.best_trees * more / self._plan.trees_a_round)]
         self._quality, is_capped = stopping.quality(data), stopping.improving and not paused
+        is_capped |= 0 < self._n_distinct < len(self._rounds)
         self._cap = None if not is_capped else TREE_CAP if stopping.trees >= MOST_TREES else SIZE_CAP
         if len(fits) > 1:  # Each fold lacks a good part of a small table, so its tables are found again on all.
             lengths, self._rounds = [len(found[0]) for found in self._rounds], []
@@ -127,6 +134,11 @@ class Booster:
                 ensemble.release(output)
             del ensemble
             ensemble, terms = self._replayed(data, True, amendments)
+        if self._n_distinct:
+            count = sum(len(found[0]) for found in self._rounds[: self._n_distinct])
+            terms = [
+                own._replace(points=sum(one.points for one in terms[at::count])) for at, own in enumerate(terms[:count])
+            ]
         if last and self._exact is None and extremes.may_have(data):
             constant = self._constant(data, True)
             for output in range(len(self._intercepts)):
@@ -148,6 +160,11 @@ class Booster:
 
     def _grow_round(self, fit: Fit, turns: int, stalled: bool) -> None:
         ensemble, finders, rounds = fit
+        if 0 < self._n_distinct <= len(rounds):
+            rounds.append(rounds[-self._n_distinct])
+            for partition in rounds[-1][0]:  # Only a single output has that limit.
+                ensemble.add(0, partition)
+            return ensemble.scores.end_round()
         worth_threads = self._plan.sample_rows * len(ensemble.codes) > 30_000
 
         def grow(job: tuple[int, list[int]]) -> list[Partition]:

@@ -62,6 +62,7 @@ class Plan:
     sample_rows: int
     trees_a_round: int  # For each class. They are searched at the same time, from the same gradients.
     min_gain: float
+    patience: float  # An eighth of the sum of the learning rates that may pass without a gain.
     calcs_per_dim: int
     most_bytes: float  # Of SQL, as far as that can be told while growing.
 
@@ -101,6 +102,7 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
         sample_rows=sample_rows,
         trees_a_round=1 if data.n_classes > 2 else 2 if n_rows < 10_000 else 4,
         min_gain=effort.min_gain * gain,
+        patience=0.4 if data.values is None else 1 - 0.6 * size,
         calcs_per_dim=settings.calcs_per_dim or max(30_000, min(n_rows * len(data.features) // 4, 5_000_000)),
         most_bytes=DEFAULT_BYTES if is_default else math.inf,
     )
