@@ -5,7 +5,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pilzwald import PilzClassifier
+from pilzwald import PilzClassifier, PilzRegressor
 from pilzwald.settings import Settings
 from tests.tables import QUICK, file_bytes, mixed_table, parity_table, train_quickly
 
@@ -16,13 +16,17 @@ def expected_failures(_):
 
 
 @pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
-@parametrize_with_checks([PilzClassifier(), PilzClassifier(method="classic")], expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    [PilzClassifier(), PilzClassifier(method="classic"), PilzRegressor(), PilzRegressor(loss="poisson")],
+    expected_failed_checks=expected_failures,
+)
 def test_the_estimator_passes_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
 
 
 def test_every_setting_is_a_parameter():
-    assert set(PilzClassifier().get_params()) == {*vars(Settings()), "drop", "kinds", "id", "time", "gap", "positive"}
+    about_columns = {"drop", "kinds", "id", "time", "gap", "positive", "exposure"}
+    assert {*PilzClassifier().get_params(), *PilzRegressor().get_params()} == {*vars(Settings()), *about_columns}
 
 
 def test_the_estimator_holds_the_model_that_train_gives():

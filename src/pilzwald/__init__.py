@@ -1,4 +1,4 @@
-"""A classifier for tables whose trees cut on combinations of columns, and whose model is plain SQL."""
+"""A learner for tables whose trees cut on combinations of columns, and whose model is plain SQL."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -9,17 +9,29 @@ from pilzwald.version import VERSION
 if TYPE_CHECKING:
     from pilzwald.api.model import Model, load
     from pilzwald.api.train import train
-    from pilzwald.estimator import PilzClassifier
+    from pilzwald.estimator import PilzClassifier, PilzRegressor
     from pilzwald.model.conditions import Cond
     from pilzwald.pilz import Pilz, Spore
 
 __version__ = VERSION
-__all__ = ["Cond", "Model", "Pilz", "PilzClassifier", "PilzwaldError", "PilzwaldWarning", "Spore", "load", "train"]
+__all__ = [
+    "Cond",
+    "Model",
+    "Pilz",
+    "PilzClassifier",
+    "PilzRegressor",
+    "PilzwaldError",
+    "PilzwaldWarning",
+    "Spore",
+    "load",
+    "train",
+]
 
 # Imported on first use, so that the command starts quickly and only the estimator needs scikit-learn.
 _HOMES = {
     "train": "api.train",
     "PilzClassifier": "estimator",
+    "PilzRegressor": "estimator",
     "Cond": "model.conditions",
     "Pilz": "pilz",
     "Spore": "pilz",

@@ -8,6 +8,7 @@ import numpy as np
 from pilzwald.model.conditions import Cond, Conds
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Path, Tree, spore_score
+from pilzwald.objectives import LogLoss
 from pilzwald.objectives.base import Label
 from pilzwald.sql.conditions import cond_sql
 from pilzwald.sql.dialects import get_dialect
@@ -15,7 +16,10 @@ from pilzwald.sql.dialects import get_dialect
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spore:
-    """A leaf. `t` and `u` are its training rows of the target class and of all others, by weight."""
+    """A leaf. `t` and `u` are its training rows of the target class and of all others, by weight.
+
+    For a number, `t` is the sum of their targets, and `u` is their weight.
+    """
 
     score: float
     points: int
@@ -57,20 +61,21 @@ class Pilz:
 
     @property
     def target(self) -> Label:
-        """The class that this tree's scores speak for."""
-        return self._forest.classes[self._forest.classifier.output_classes[self._tree.output]]
+        """The class that this tree's scores speak for, or the name of a numeric target."""
+        return self._forest.subjects[self._tree.output]
 
     @cached_property
     def spores(self) -> list[Spore]:
         """From left to right. Any row reaches exactly one."""
         weights, sums = self._tree.statistics
-        points, t, u = (values.tolist() for values in (self._tree.points, sums, np.maximum(weights - sums, 0)))
+        others = np.maximum(weights - sums, 0) if isinstance(self._forest.objective, LogLoss) else weights
+        points, t, u = (values.tolist() for values in (self._tree.points, sums, others))
         all_t, all_u = sum(t), sum(u)
 
         def score(spore: int) -> float:
             if self._forest.settings.get("method") == "classic" and "max_rules" not in self._forest.settings:
                 return spore_score(t[spore], u[spore], all_t, all_u)
-            return float(points[spore] * self._forest.scale)
+            return float(points[spore] * self._forest.point_size)
 
         conds = Conds(self._forest.features)
         return [Spore(score(i), points[i], t[i], u[i], self._forest, path, conds) for i, path in self._tree.paths()]

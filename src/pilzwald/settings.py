@@ -102,8 +102,9 @@ class Settings:
         return settings
 
     def recorded(self) -> dict[str, Any]:
-        """What the model file keeps: all that can change the model."""
-        return {name: value for name, value in asdict(self).items() if value is not None and name != "n_jobs"}
+        """What the model file keeps: all that can change the model, but for the loss, which its objective has."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in given.items() if name not in ("n_jobs", "loss")}
 
     def idle(self) -> list[str]:
         """The settings that were given, but that the method does not read."""

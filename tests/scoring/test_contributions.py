@@ -37,6 +37,8 @@ def test_contributions_are_each_trees_shares_and_add_up_to_its_points():
 def test_the_strongest_are_those_of_a_stable_sort():
     rng = np.random.default_rng(0)
     contributions, signs = rng.integers(-3, 4, (7, 300), np.int32), rng.choice([-1, 1], 300)
-    for pushes, ranked in zip((contributions * signs).T, strongest(contributions, signs, 4).T, strict=True):
+    for pushes, ranked in zip(
+        (contributions * signs).T, strongest((contributions * signs).astype(np.int32), 4).T, strict=True
+    ):
         order = [feature for feature in np.argsort(-pushes, kind="stable") if pushes[feature] > 0]
         assert ranked.tolist() == [*order, -1, -1, -1, -1][:4]

@@ -62,14 +62,21 @@ class Model:
         return None if (number := self.forest.classifier.positive) is None else self.forest.classes[number]
 
     @property
+    def loss(self) -> str:
+        """log_loss for classes, and else the loss of the number that the model predicts."""
+        return self.forest.objective.name()
+
+    @property
     def features(self) -> dict[str, str]:
         """The columns that scoring needs, and their kinds."""
-        used = (self.forest.features[number] for number in self.forest.used_features)
-        return {feature.name: feature.kind.value for feature in used}
+        return {feature.name: feature.kind.value for feature in self.forest.inputs}
 
     @property
     def bases(self) -> list[float]:
-        """The score that the rules add to: of the positive one of two classes, or else of each class."""
+        """The score that the rules add to: of the positive one of two classes, or else of each class.
+
+        For a number, the prediction of a row that meets no rule.
+        """
         from pilzwald.explain.rules import bases
 
         return bases(self.forest)
@@ -91,11 +98,11 @@ class Model:
 
     @cached_property
     def trees(self) -> list[Pilz]:
-        return [Pilz(self.forest, term.as_tree()) for term in self.forest.single_terms]
+        return [Pilz(self.forest, term.as_tree()) for term in self.forest.explained_terms]
 
     def predict(self, data: Any, **reading: Unpack[Reading]) -> Array:
-        """The most likely class of each row; of equally likely ones, the first."""
-        of_points = partial(self.forest.objective.predict, scale=self.forest.scale)
+        """The most likely class of each row; of equally likely ones, the first. For a numeric target, the number."""
+        of_points = None if self.forest.exposure else partial(self.forest.objective.predict, scale=self.forest.scale)
         return self._opener.for_each_row(data, reading, of_points, lambda results: results.column(0).to_numpy())
 
     def predict_proba(self, data: Any, **reading: Unpack[Reading]) -> Array:
@@ -188,6 +195,7 @@ class Model:
         """
         from pilzwald.evaluation.cutoffs import Goal, choose_cutoff
 
+        self.forest.classifier  # noqa: B018  Refuses a number before any row is read.
         goal = Goal(share, precision, false_alarm_cost, miss_cost)
         with self._opener.rows(data, reading) as rows:
             if target is None and (not share or self.forest.target.casefold() in map(str.casefold, rows.names)):
@@ -343,9 +351,8 @@ class Model:
             stream.write(to_json(self.forest))
 
     def __repr__(self) -> str:
-        return (
-            f"<pilzwald.Model of {self.forest.target!r}: {len(self.classes)} classes, {len(self.forest.terms)} trees>"
-        )
+        about = f"{len(self.classes)} classes" if self.loss == "log_loss" else f"loss {self.loss}"
+        return f"<pilzwald.Model of {self.forest.target!r}: {about}, {len(self.forest.terms)} trees>"
 
     def _repr_html_(self) -> str:
         from pilzwald.report.content import notebook_content

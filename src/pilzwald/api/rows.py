@@ -59,9 +59,13 @@ class Opener:
         return one_table(self.batches(data, reading, keep, reasons, points))
 
     def for_each_row(
-        self, data: Any, reading: Reading, of_points: Callable[[Array], Array], of_results: Callable[[pa.Table], Array]
+        self,
+        data: Any,
+        reading: Reading,
+        of_points: Callable[[Array], Array] | None,
+        of_results: Callable[[pa.Table], Array],
     ) -> Array:
-        if (table := _usual_frame(data, reading)) is not None:
+        if of_points and (table := _usual_frame(data, reading)) is not None:
             return self.scorer.finished(table, of_points, self.n_jobs)
         with closing(self.batches(data, reading)) as batches:
             return np.concatenate([of_results(results) for results in batches])

@@ -36,7 +36,7 @@ for command in (
 
 @app.callback(invoke_without_command=True)
 def _pilzwald(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
-    """Train a classifier on a table, and run it as plain SQL."""
+    """Train a model on a table, and run it as plain SQL."""
     if version:
         print(f"pilzwald {VERSION}")
         raise typer.Exit

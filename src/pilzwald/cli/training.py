@@ -24,7 +24,7 @@ _SETTINGS = {setting.name: setting for setting in fields(Settings)}
 
 def train(
     data: Data,
-    target: Annotated[str, Option("--target", "-t", help="The column that holds the classes.")],
+    target: Annotated[str, Option("--target", "-t", help="The column that holds the classes or the numbers.")],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")] = Path("model.json"),
     id: Annotated[
         list[str] | None,
@@ -43,6 +43,9 @@ def train(
     no_time: Annotated[bool, Option("--no-time", help="Look for no time.")] = False,
     positive: Annotated[
         str | None, Option(help="The class that is sought.  [default: the yes of a yes/no pair, else the rarer of two]")
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(help="A column such as years insured. The target is the total over that many units.")
     ] = None,
     weight: Annotated[str | None, Option(help="A column of row weights.")] = None,
     validation: Annotated[
@@ -76,7 +79,7 @@ def train(
     chosen = (read_settings(settings) if settings else {}) | {k: v for k, v in flags.items() if v is not None}
     Settings.of(chosen)  # So that no key of the file can pass for another argument.
     with passes_shown() as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Left out|Likely leak|Against the data")  # The summary says it.
+        warnings.filterwarnings("ignore", "Left out|Likely leak|Capped|Against the data")  # The summary says it.
         model = train_model(
             data,
             target,
@@ -84,6 +87,7 @@ def train(
             time=False if no_time else time,
             gap=gap,
             positive=positive,
+            exposure=exposure,
             sample_weight=weight,
             validation=validation,
             drop=drop or (),

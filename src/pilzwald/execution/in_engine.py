@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -50,8 +51,11 @@ class EngineRows:
         for number in forest.used_features:
             features[number] = replace(features[number], name=relation.own_name(features[number].name))
         self.features = [features[number] for number in forest.used_features]
-        check_columns(relation, self.features)
         self.forest, self.trained = replace(forest, features=tuple(features)), forest
+        if forest.exposure:
+            objective = msgspec.structs.replace(forest.objective, exposure=relation.own_name(forest.exposure))
+            self.forest = replace(self.forest, objective=objective)
+        check_columns(relation, self.forest.inputs)
 
     def start(self, doing: str, sql: str) -> None:
         self.database.allow(sql)

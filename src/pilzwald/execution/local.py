@@ -13,6 +13,7 @@ from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, with_names
 from pilzwald.data.labels import NO_LABEL, class_numbers
 from pilzwald.data.table import Column, Table, plain
+from pilzwald.data.values import read_numbers
 from pilzwald.data.weights import are_whole, check_rows, checked_weights
 from pilzwald.execution.aggregate import Aggregate, Example, Formula, Groups, RowCounts, Scored, Sums
 from pilzwald.execution.results import Batches, Wanted
@@ -48,7 +49,7 @@ class LocalRows:
         """All rows, with the columns that the model uses and some `more`."""
         done, forest = 0, self.scorer.forest
         self.progress(doing, done)
-        for table in self.source.batches([*(forest.features[number].name for number in forest.used_features), *more]):
+        for table in self.source.batches([*(feature.name for feature in forest.inputs), *more]):
             yield table
             self.progress(doing, done := done + table.n_rows)
 
@@ -59,7 +60,8 @@ class LocalRows:
         def score(batch: Batch) -> pa.Table:
             points = self.scorer.points(batch.codes)
             columns = [batch.table.column(name).values for name in wanted.keep]
-            columns += forest.objective.results(points, forest.scale)
+            exposures = read_numbers(batch.table.column(forest.exposure)) if forest.exposure else None
+            columns += forest.objective.results(points, forest.scale, exposures)
             columns += [forest.flags(points).view("i1")] if forest.cutoff else []
             columns += explainer.columns(batch.codes, points) if explainer else []
             return pa.table(columns[: len(names)], names=names)

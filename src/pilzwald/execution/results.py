@@ -8,6 +8,7 @@ import pyarrow as pa
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Spelling
 from pilzwald.model.forest import Forest
+from pilzwald.objectives import LogLoss
 from pilzwald.scoring.scorer import BATCH_ROWS
 from pilzwald.sql.outputs import output_names
 from pilzwald.threads import spans
@@ -44,8 +45,9 @@ class Wanted:
     @property
     def result_types(self) -> list[pa.DataType]:
         """Of the columns after those that are kept."""
-        classes, flags = self.forest.classes, [pa.int8()] * bool(self.forest.cutoff)
-        types = [pa.array(classes).type, *[pa.float64()] * len(classes), *flags]
+        own, flags = self.forest.objective, [pa.int8()] * bool(self.forest.cutoff)
+        first = pa.array(own.classes).type if isinstance(own, LogLoss) else pa.float64()
+        types = [first, *[pa.float64()] * (len(own.result_names()) - 1), *flags]
         return types + [pa.string(), pa.float64()] * self.reasons + [pa.int32()] * len(self.point_names)
 
 

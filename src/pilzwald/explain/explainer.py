@@ -10,12 +10,15 @@ from pilzwald.compiling import kernel
 from pilzwald.explain.reasons import reasons_of
 from pilzwald.model.contributions import Phrases, forest_contributions
 from pilzwald.model.forest import Forest
+from pilzwald.objectives import LogLoss
 from pilzwald.scoring.adding import Adder
+
+_ONE = np.int32(1)
 
 
 class Explainer:
     def __init__(self, forest: Forest, top: int) -> None:
-        reasons, scores = reasons_of(forest, top), forest_contributions(forest)
+        reasons, scores = reasons_of(forest, top), forest_contributions(forest)[: len(forest.subjects)]
         self._forest, self._top = forest, top
         self._contributors = [Adder.of_contributions(score, forest.used_features) for score in scores]
         self._bases = np.array([score.base for score in scores], np.int32)
@@ -23,20 +26,20 @@ class Explainer:
 
     def columns(self, codes: Array, points: Array) -> list[Any]:
         """The words and the score of each reason, then the points, the base, and each used feature's part."""
-        classes = explained_classes(self._forest, points)
-        if len(points) == 1:
-            own, signs, parts = (
-                np.zeros_like(classes),
-                np.where(classes == self._forest.classifier.positive, 1, -1),
-                self._contributors[0].totals(codes),
-            )
+        forest, own = self._forest, np.zeros(points.shape[1], np.intp)
+        if len(forest.subjects) == 1:
+            pushes = parts = self._contributors[0].totals(codes)
         else:
-            own, signs, parts = classes, np.ones_like(classes), np.empty(codes.shape, np.int32)
-            for score in np.unique(classes):
+            own, pushes = explained_classes(forest, points), (parts := np.empty(codes.shape, np.int32))
+            for score in np.unique(own):
                 parts[:, own == score] = self._contributors[score].totals(codes[:, own == score])
+        if not isinstance(forest.objective, LogLoss):  # What lowers a number is as much a reason as what raises it.
+            pushes = np.abs(parts)
+        elif len(forest.subjects) == 1:
+            pushes = parts * np.where(explained_classes(forest, points) == forest.objective.positive, _ONE, -_ONE)
         columns = []
-        for features in strongest(parts, signs, self._top):
-            columns += self._wording.reason(features, codes, parts, self._forest.scale)
+        for features in strongest(pushes, self._top):
+            columns += self._wording.reason(features, codes, parts, forest)
         return [*columns, points[own, np.arange(len(own))], self._bases[own], *parts]
 
 
@@ -57,29 +60,29 @@ class _Wording:
             [np.empty(0, int), *(own.bins.array() + first for own, first in zip(phrases, firsts, strict=False))]
         )
 
-    def reason(self, features: Array, codes: Array, parts: Array, scale: float) -> list[pa.Array]:
+    def reason(self, features: Array, codes: Array, parts: Array, forest: Forest) -> list[pa.Array]:
         """The words and the score of each row's reason, which is about one of the features, or -1 for none."""
         if not len(codes):
             return [pa.nulls(len(features), pa.string()), pa.nulls(len(features), pa.float64())]
         none, chosen = features < 0, np.maximum(features, 0).astype(np.intp)
         places = chosen * len(features) + np.arange(len(features))
         words = self._of_code[self._starts[chosen] + codes.take(places)]
-        scores = parts.take(places) / (1 / scale)  # 35 / 100 prints as 0.35, and 35 * 0.01 does not.
+        scores = forest.objective.effects(parts.take(places), forest.scale)
         return [self._words.take(pa.array(words, mask=none)), pa.array(scores, mask=none)]
 
 
 @kernel
-def strongest(contributions: Array, signs: Array, top: int) -> Array:
-    """[rank, row]: the features with the largest `contributions[feature, row] * signs[row]` above 0, and then -1.
+def strongest(contributions: Array, top: int) -> Array:
+    """[rank, row]: the features with the largest `contributions[feature, row]` above 0, and then -1.
 
     Of equal ones, the first feature comes first.
     """
-    ranked = np.full((top, len(signs)), -1, np.int32)
+    ranked = np.full((top, contributions.shape[1]), -1, np.int32)
     pushes = np.empty(top, np.int32)
-    for row in range(len(signs) if top else 0):
+    for row in range(contributions.shape[1] if top else 0):
         pushes[:] = 0
         for feature in range(len(contributions)):
-            push, rank = contributions[feature, row] * signs[row], top - 1
+            push, rank = contributions[feature, row], top - 1
             if push <= pushes[rank]:
                 continue
             while rank and push > pushes[rank - 1]:

@@ -39,7 +39,7 @@ def importance_table(forest: Forest) -> pa.Table:
     codes, others = _made_up_rows(forest, ROWS, rng), _made_up_rows(forest, ROWS, rng)
     squares = [
         np.square(Adder.of_contributions(score, forest.used_features).totals(codes), dtype=float).mean(axis=1)
-        for score in forest_contributions(forest)
+        for score in forest_contributions(forest)[: len(forest.subjects)]
     ]
     columns: dict[tuple[int, ...], float] = dict(
         zip(zip(forest.used_features), np.sqrt(np.mean(squares, axis=0)), strict=True)
@@ -49,7 +49,9 @@ def importance_table(forest: Forest) -> pa.Table:
         for features in sorted(sizes, key=lambda features: -sizes[features]):
             names = [forest.features[feature].name for feature in features]
             name = " × ".join(map(text_words, names)) if names[1:] else names[0]
-            rows.append({"name": name, "kind": kind, "importance": sizes[features] * forest.scale, "columns": names})
+            rows.append(
+                {"name": name, "kind": kind, "importance": sizes[features] * forest.point_size, "columns": names}
+            )
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
@@ -71,11 +73,11 @@ def column_effect(forest: Forest, feature: int | str) -> pa.Table:
     codes = np.tile(_made_up_rows(forest, ROWS_OF_A_VALUE, rng), len(seen))
     codes[row] = np.concatenate([_drawn(counts * (bins.array() == bin_), ROWS_OF_A_VALUE, rng) for bin_ in seen])
     effects = []
-    for target, score in zip(forest.classifier.output_classes, forest_contributions(forest), strict=True):
+    for subject, score in zip(forest.subjects, forest_contributions(forest), strict=False):
         own = OutputContributions(0, [term for term in score.terms if number in term.parts])
         means = Adder.of_contributions(own, forest.used_features).totals(codes)[row].reshape(len(seen), -1).mean(axis=1)
         effects += [
-            {"value": words[bin_], "rows": rows[bin_], "class": forest.classes[target], "score": mean * forest.scale}
+            {"value": words[bin_], "rows": rows[bin_], "class": subject, "score": mean * forest.point_size}
             for bin_, mean in zip(seen, means, strict=True)
         ]
     return pa.Table.from_pylist(effects)
@@ -95,16 +97,17 @@ def _drawn(counts: Array, n_rows: int, rng: np.random.Generator) -> Array:
 def _combinations(forest: Forest, codes: Array, others: Array) -> dict[tuple[int, ...], float]:
     """Only columns that meet in a tree can interact. Those that meet where most is at stake are measured."""
     row_of_feature = {feature: row for row, feature in enumerate(forest.used_features)}
-    held = [{bins.feature for axes in term.combinations for bins in axes} for term in forest.terms]
+    terms = forest.explained_terms
+    held = [{bins.feature for axes in term.combinations for bins in axes} for term in terms]
     stakes: Counter[tuple[int, ...]] = Counter()
-    for term in forest.terms:
+    for term in terms:
         stake = int(np.ptp(term.points))
         for axes in term.combinations:
             # The branches of a deep tree also combine a node's columns with those of the root.
             met = sorted({bins.feature for bins in (*axes, *term.combinations[0])})
             stakes.update(dict.fromkeys(combinations(met, 2), stake))
 
-    whole = Adder.of_points(forest.terms, len(forest.intercepts), row_of_feature)
+    whole = Adder.of_points(terms, len(forest.subjects), row_of_feature)
 
     def totals(adder: Adder, swapped: tuple[int, ...]) -> Array:
         mixed, rows = codes.copy(), [row_of_feature[feature] for feature in swapped]

@@ -19,7 +19,7 @@ ANY = -1  # In place of a condition's number.
 
 
 class RuleList(NamedTuple):
-    """In the order of `Forest.single_terms`. The arrays have an entry for each rule."""
+    """In the order of `Forest.explained_terms`. The arrays have an entry for each rule."""
 
     terms: Array
     spores: Array
@@ -48,7 +48,7 @@ def _spore_rules(forest: Forest) -> tuple[Array, ...]:
     """The first five fields of a `RuleList`, for the trees."""
     rules = [
         (number, spore, tree.points[spore], *(own[spore] for own in tree.statistics))
-        for number, tree in enumerate(forest.single_terms)
+        for number, tree in enumerate(forest.explained_terms)
         if isinstance(tree, Tree) or not tree.bins
         for spore, _ in tree.as_tree().paths()
     ]
@@ -58,7 +58,7 @@ def _spore_rules(forest: Forest) -> tuple[Array, ...]:
 
 def _tile_rules(forest: Forest) -> RuleList:
     """Tiles of several tables that hold the same rows become one rule, which names the first of those tables."""
-    tables = {n: term for n, term in enumerate(forest.single_terms) if isinstance(term, TableTerm) and term.bins}
+    tables = {n: term for n, term in enumerate(forest.explained_terms) if isinstance(term, TableTerm) and term.bins}
     if not tables:
         return RuleList._make([*np.empty((5, 0), int), np.empty((0, 0), int), []])
     trees = [table.as_tree() for table in tables.values()]

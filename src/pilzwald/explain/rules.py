@@ -1,4 +1,7 @@
-"""The model as rules: for each class, a base and the scores of all rules that a row meets add up to its score."""
+"""The model as rules: for each class, a base and the scores of all rules that a row meets add up to its score.
+
+For a number they add up to the prediction or, under a log link, are factors that multiply up to it.
+"""
 
 from decimal import Decimal
 from functools import cache
@@ -9,10 +12,11 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.errors import PilzwaldError
 from pilzwald.explain.rule_list import ANY, RuleList, rule_list
-from pilzwald.explain.words import condition_words, path_words, text_words
+from pilzwald.explain.words import condition_words, number_words, path_words, text_words
 from pilzwald.model.conditions import Conds, condition
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Path, Tree
+from pilzwald.objectives import LogLoss, NumberLoss
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,28 +34,42 @@ def rules_table(forest: Forest, most: int | None = None) -> "pa.Table":
 
     types = {"rule": pa.string(), "depth": pa.string()} | dict.fromkeys(("class", "points", "tree"), pa.int64())
     columns = {name: pa.array(values, types.get(name, pa.float64())) for name, values in _columns(forest, most).items()}
-    return pa.table(columns | {"class": pa.array(forest.classes).take(columns["class"])})
+    if isinstance(forest.objective, LogLoss):
+        return pa.table(columns | {"class": pa.array(forest.subjects).take(columns["class"])})
+    return pa.table({name.replace("_rate", "_mean"): own for name, own in columns.items() if name != "class"})
 
 
 def bases(forest: Forest) -> list[float]:
-    """For each scored class, the score of a row that meets no rule."""
-    return [round(intercept * forest.scale, _digits(forest)) for intercept in forest.intercepts]
+    """For each scored class, or for a number, what a row gets that meets no rule."""
+    if isinstance(forest.objective, LogLoss):
+        return [_effect(forest, intercept) for intercept in forest.intercepts]
+    return [float(forest.objective.predict(np.array(forest.intercepts)[:, None], forest.scale)[0])]
 
 
 def rules_text(forest: Forest, most: int | None = None) -> str:
     """The bases and the rules, a line each, with every digit that adding up by hand needs."""
-    digits, used, columns = _digits(forest), forest.summary.class_totals, _columns(forest, most)
-    lines = [
-        (base, sum(used), used[target] / sum(used), target, BASE)
-        for target, base in zip(forest.classifier.output_classes, bases(forest), strict=True)
-    ]
+    own, used, columns = forest.objective, forest.summary.class_totals, _columns(forest, most)
+    rates = (
+        [used[k] / sum(used) for k in own.output_classes] if isinstance(own, LogLoss) else [forest.summary.mean or 0]
+    )
+    lines = [(base, sum(used), rates[output], output, BASE) for output, base in enumerate(bases(forest))]
     lines += zip(*(columns[name] for name in ("score", "rows", "target_rate", "class", "rule")), strict=True)
-    names = {target: text_words(str(forest.classes[target])) for target in forest.classifier.output_classes}
-    name_width, rows_width = max(map(len, names.values())), len(f"{max(line[1] for line in lines):,.0f}")
+    names, is_factor = [text_words(str(subject)) for subject in forest.subjects], _has_factors(forest)
+    table = [
+        (
+            f"{'×' if words != BASE else ''}{score:.6g}" if is_factor else f"{score:+.{_digits(forest)}f}",
+            f"{rows:,.0f}",
+            f"{rate or 0:>4.0%}" if isinstance(own, LogLoss) else f"mean {number_words(rate or 0)}",
+            names[output],
+            words,
+        )
+        for score, rows, rate, output, words in lines
+    ]
+    a, b, c, d = (max(len(line[place]) for line in table) for place in range(4))
+    a *= not isinstance(own, LogLoss)
     return "\n".join(
-        f"{score:+.{digits}f}  {rows:>{rows_width},.0f} {forest.summary.unit}, {rate or 0:>4.0%} "
-        f"{names[target]:<{name_width}}  {words}"
-        for score, rows, rate, target, words in lines
+        f"{score:>{a}}  {rows:>{b}} {forest.summary.unit}, {rate:<{c}} {name:<{d}}  {words}"
+        for score, rows, rate, name, words in table
     )
 
 
@@ -60,31 +78,39 @@ def with_bases(forest: Forest, rules: "pa.Table") -> "pa.Table":
     import pyarrow as pa
 
     first = [
-        {"rule": BASE, "class": forest.classes[target], "score": base, "points": points}
-        for target, base, points in zip(forest.classifier.output_classes, bases(forest), forest.intercepts, strict=True)
+        {"rule": BASE, "class": subject, "score": base, "points": points}
+        for subject, base, points in zip(forest.subjects, bases(forest), forest.intercepts, strict=False)
     ]
     return pa.concat_tables([pa.Table.from_pylist(first, rules.schema), rules])
 
 
+def _has_factors(forest: Forest) -> bool:
+    return isinstance(forest.objective, NumberLoss) and forest.objective.has_log_link
+
+
 def _digits(forest: Forest) -> int:
-    return max(0, -int(Decimal(repr(forest.scale)).as_tuple().exponent))
+    return max(0, -int(Decimal(repr(forest.point_size)).normalize().as_tuple().exponent))
+
+
+def _effect(forest: Forest, points: int) -> float:
+    effect = float(forest.objective.effects(np.array(points), forest.scale))
+    return effect if _has_factors(forest) else round(effect, _digits(forest))
 
 
 def _columns(forest: Forest, most: int | None) -> dict[str, list[Any]]:
-    """Those of `rules_table`, with the classes as numbers."""
+    """Those of `rules_table`, with the number of each rule's output in place of its class."""
     if most is not None and most < 0:
         raise PilzwaldError(f"Cannot list {most} rules.")
-    rules, digits = rule_list(forest), _digits(forest)
-    terms, classes = forest.single_terms, forest.classifier.output_classes
+    rules, terms = rule_list(forest), forest.explained_terms
     shares = rules.weights / np.array([term.statistics.weights.sum() or 1.0 for term in terms])[rules.terms]
     chosen = np.argsort(-(rules.points**2 * shares * (1 - shares)), kind="stable")[:most]
     trees, points, t, rows = (own[chosen].tolist() for own in (rules.terms, rules.points, rules.sums, rules.weights))
-    scores = {own: round(own * forest.scale, digits) for own in set(points)}
+    scores = {own: _effect(forest, own) for own in set(points)}
     paths = {number: dict(terms[number].as_tree().paths()) for number in set(trees)}
     own_paths = [paths[number][spore] for number, spore in zip(trees, rules.spores[chosen].tolist(), strict=True)]
     return {
         "rule": _words(forest, rules, chosen, own_paths),
-        "class": [classes[terms[number].output or 0] for number in trees],
+        "class": [terms[number].output or 0 for number in trees],
         "score": [scores[own] for own in points],
         "points": points,
         "rows": rows,

@@ -32,7 +32,7 @@ class Holdout:
     by: str = ""  # What was held back together. Empty for single rows.
     why: str = ""
     shared_rows: int = 0  # Validation rows that were taken out of training.
-    known_share: float = 0  # Of the validation rows, if their entities have training rows too.
+    known_share: float = 0.0  # Of the validation rows, if their entities have training rows too.
     validation: Quality | None = None  # On those rows, which then did not decide when to stop.
 
 
@@ -146,14 +146,16 @@ class Forest:
     def classifier(self) -> LogLoss:
         """The objective, for work that only classes allow."""
         if not isinstance(self.objective, LogLoss):
-            raise PilzwaldError(f'That needs classes, and this model predicts the number "{self.target}".')
+            raise PilzwaldError(
+                f'This model predicts the number "{self.target}", so it has no classes, probabilities or cut-off.'
+            )
         return self.objective
 
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.classifier.classes
 
-    @property
+    @cached_property
     def subjects(self) -> list[Label]:
         """What each output that rules and reasons tell of speaks for: a class, or the name of a numeric target."""
         own = self.objective
@@ -165,6 +167,12 @@ class Forest:
         return self.objective.exposure if isinstance(self.objective, NumberLoss) else None
 
     @property
+    def inputs(self) -> list[Feature]:
+        """The columns that scoring reads."""
+        used = [self.features[number] for number in self.used_features]
+        return used + ([Feature(self.exposure, Kind.NUMBER)] if self.exposure else [])
+
+    @property
     def point_size(self) -> float:
         return self.objective.point_size(self.scale)
 
@@ -172,6 +180,11 @@ class Forest:
     def single_terms(self) -> tuple[Term, ...]:
         """The terms, each for one output."""
         return tuple(own for term in self.terms for own in split_by_output(term))
+
+    @cached_property
+    def explained_terms(self) -> tuple[Term, ...]:
+        """The single terms, but for those that only set the width of an interval. They come last."""
+        return tuple(term for term in self.single_terms if (term.output or 0) < len(self.subjects))
 
     def terms_of(self, output: int) -> list[Term]:
         return [term for term in self.single_terms if term.output == output]
@@ -188,6 +201,7 @@ class Forest:
 
     def flags(self, points: Array) -> Array:
         """[output, row] to one boolean for each row. It is decided on whole points, so that Python and SQL agree."""
+        classifier = self.classifier
         if self.cutoff is None:
             raise PilzwaldError("The model has no cut-off. Choose one first, as in choose_cutoff(rows, share=0.1).")
-        return self.classifier.margins(points, self.cutoff.target) >= self.cutoff.lead
+        return classifier.margins(points, self.cutoff.target) >= self.cutoff.lead

@@ -21,6 +21,7 @@ class Quality:
     loss_interval: tuple[float, float] | None = None  # 95%, like that of the AUC.
     auc: float | None = None
     auc_interval: tuple[float, float] | None = None
+    bias: float | None = None  # Of a quantile: by how much it lay too high.
 
 
 class Area(NamedTuple):

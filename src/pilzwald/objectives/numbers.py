@@ -6,6 +6,7 @@ exposure if there is one. With an interval, output 1 has the log of the size of 
 """
 
 import math
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
@@ -18,7 +19,7 @@ from pilzwald.objectives.metrics import Quality, loss_quality
 
 MOST_VALUE = 1e100
 MOST_LOG = 200  # Of a factor, so that no engine's exp() overflows.
-EXPOSURE = "x0"  # Its alias in SQL.
+EXPOSURE = "k0_exposure"  # Its alias in SQL.
 
 Value = Annotated[float, Meta(ge=-MOST_VALUE * 1e20, le=MOST_VALUE * 1e20)]
 Size = Annotated[float, Meta(ge=1e-120, le=MOST_VALUE * 1e20)]
@@ -114,8 +115,11 @@ class NumberLoss(Objective, frozen=True):
 
     def quality(self, scores: Array, rows: Targets, training: Targets) -> Quality:
         values, guess = self.targets(rows)[0], self.expected(self.start(training)[:, None])[0]
-        losses, constant = (self.deviances(values, means) for means in (self.expected(scores)[0], guess))
-        return loss_quality(losses, constant, rows.row_weights, rows.row_entities)
+        means, weights = self.expected(scores)[0], rows.row_weights
+        quality = loss_quality(self.deviances(values, means), self.deviances(values, guess), weights, rows.row_entities)
+        if self.fits_mean:
+            return quality
+        return replace(quality, bias=-self.unit * round(self.best_constant(rows.standardised - scores[0], weights), 4))
 
     def expected(self, scores: Array) -> Array:
         return self.base * self.means(scores) if self.has_log_link else self.base + self.unit * scores
@@ -154,7 +158,9 @@ class NumberLoss(Objective, frozen=True):
         return f"({sql.typed_double(self.base)}){'*' if self.has_log_link else '+'}{self.effect_sql('s0', scale, sql)}"
 
     def results(self, points: Array, scale: float, exposures: Array | None = None) -> list[Any]:
-        """NaN where an exposure is missing or below 0."""
+        """Missing where an exposure is, or is below 0."""
+        import pyarrow as pa
+
         rates = self.predict(points, scale)
         known = 1.0 if exposures is None else np.where((exposures >= 0) & (exposures <= MOST_VALUE), exposures, np.nan)
         results = [totals := rates * known, *[rates] * bool(self.exposure)]
@@ -162,7 +168,7 @@ class NumberLoss(Objective, frozen=True):
             sizes = np.exp((points[1] * own.scale).clip(-MOST_LOG, MOST_LOG)) * np.sqrt(known)
             low, high = totals + own.low * sizes, totals + own.high * sizes
             results += [np.where((low < 0) & (totals >= 0) & own.stops_at_zero, 0.0, low), high]
-        return results
+        return results if exposures is None else [pa.array(own, from_pandas=True) for own in results]
 
     def results_sql(self, scale: float, sql: Sql) -> ResultSql:
         """Aliases: `m0` the rate, `m1` the exposure where it is of use, and `m2` the size of the likely error."""

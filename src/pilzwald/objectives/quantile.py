@@ -18,7 +18,7 @@ class Absolute(NumberLoss, frozen=True, tag="absolute"):
     @property
     def slopes(self) -> tuple[float, float]:
         """The loss for each unit by which a value lies above the prediction, and below it."""
-        return 1, 1
+        return 1.0, 1.0
 
     @property
     def aim(self) -> str:

@@ -81,7 +81,6 @@ class Dialect:
     modulo: str = "({0})%{1}"
     group: str = "({0})"  # Part of a long sum.
     whole: str = "{0}"  # A sum, as a signed integer.
-    ln: str = "ln"
     greatest: str = "greatest"
     least: str = "least"
     lookup: str  # Entry `{index}`, counted from 0, of a list: `{values}`, or `{padded}` to `{width}` characters.

@@ -61,8 +61,7 @@ def deployable_sql(
 
 
 def _header(forest: Forest, dialect: Dialect) -> str:
-    used = [forest.features[number] for number in forest.used_features]
-
+    used = forest.inputs
     lines = [
         f"pilzwald model of {comment_text(forest.target)} for {dialect.title}: {len(forest.terms):,} trees.",
         "It reads:" if used else "It reads no column.",

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.forest import Cutoff, Forest
-from pilzwald.sql.builder import Layer, Query
+from pilzwald.objectives.numbers import EXPOSURE
+from pilzwald.sql.builder import Layer, Query, column_sql
 from pilzwald.sql.dialect import Dialect
+from pilzwald.sql.values import value_sql
 
 
 def output_names(forest: Forest, keep: Sequence[str], dialect: Dialect | None = None, reasons: int = 0) -> list[str]:
@@ -41,6 +43,9 @@ def _fitted(name: str, suffix: str, dialect: Dialect | None) -> str:
 def with_results(query: Query, forest: Forest) -> tuple[Query, list[str], list[str]]:
     """Above the points. Also an expression for each of the objective's results, and the aliases that these read."""
     steps, columns, reads = forest.objective.results_sql(forest.scale, query.dialect)
+    if forest.exposure:
+        column = column_sql(forest.exposure, query.dialect)
+        query = query.reading({EXPOSURE: value_sql(forest.inputs[-1], column, query.dialect)})
     return query.then(*(Layer(*step) for step in steps)), columns, reads
 
 

@@ -7,6 +7,7 @@ Aliases: `a` a contribution to a class, `d` the part of it from tables, `p` the 
 from pilzwald.model.contributions import Reasons
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Term, Tree, leaf_numbers, lookup_table
+from pilzwald.objectives import LogLoss
 from pilzwald.sql.builder import Layer, Query, chosen
 from pilzwald.sql.dialect import Dialect, grouped_sum
 from pilzwald.sql.lookups import lookup
@@ -48,25 +49,17 @@ def contribution_sums(forest: Forest, reasons: Reasons, dialect: Dialect) -> tup
 
 def with_reasons(query: Query, forest: Forest, reasons: Reasons) -> tuple[Query, list[str], list[str]]:
     """Above the results. Also expressions for the words and the score of each reason, and the aliases they read."""
-    dialect, used, classifier = query.dialect, forest.used_features, forest.classifier
-    binary = len(forest.intercepts) == 1
-    side = f"CASE WHEN s0{'>' if classifier.positive else '>='}0 THEN 1 ELSE -1 END" if binary else "o0"
-    if forest.cutoff:
-        flagged = (1 if forest.cutoff.target == classifier.positive else -1) if binary else forest.cutoff.target
-        side = f"CASE WHEN {flag_test(forest, forest.cutoff, dialect)} THEN {flagged} ELSE {side} END"
-
+    dialect, used, n_subjects = query.dialect, forest.used_features, len(forest.subjects)
+    is_number, binary = not isinstance(forest.objective, LogLoss), n_subjects == 1
     pushes = {}
     for place, feature in enumerate(used):
-        arms = " ".join(f"WHEN o1={target} THEN a{target}_{feature}" for target in range(len(forest.intercepts)))
-        push = f"a0_{feature}*o1" if binary else f"CASE {arms} ELSE 0 END"
+        arms = " ".join(f"WHEN o1={target} THEN a{target}_{feature}" for target in range(n_subjects))
+        push = f"abs(a0_{feature})" if is_number else f"a0_{feature}*o1" if binary else f"CASE {arms} ELSE 0 END"
         # A fraction that falls from column to column settles ties, and tells which column a top push came from.
         fraction = (len(used) - place) / 10 ** len(str(len(used)))
         pushes[f"q{feature}"] = f"{push}+{dialect.typed_double(fraction)}"
-    side_reads = ["o0", *(points_aliases(forest) if binary or forest.cutoff else ())]
-    layers = [
-        Layer("pilz_side", "what the reasons speak for", {"o1": side}, side_reads),
-        Layer("pilz_pushes", "each column's push towards that", pushes, ["o1", *_contributions(forest)]),
-    ]
+    layers = [] if is_number else [_side(forest, dialect)]
+    layers.append(Layer("pilz_pushes", "each column's push", pushes, ["o1", *_contributions(forest)]))
 
     results = []
     for rank in range(reasons.top):
@@ -74,21 +67,36 @@ def with_reasons(query: Query, forest: Forest, reasons: Reasons) -> tuple[Query,
         strongest, reads = {f"h{rank}": dialect.greatest_of(left)}, [*pushes, f"h{rank - 1}"]
         layers.append(Layer(f"pilz_rank_{rank + 1}", "the next strongest push", strongest, reads))
         arms = "".join(f" WHEN h{rank}=q{feature} THEN v{feature}" for feature in used)
-        size = f"floor(h{rank}){'*o1' * binary}/{dialect.typed_double(1 / forest.scale)}"
+        signed = "".join(f" WHEN h{rank}=q{feature} THEN a0_{feature}" for feature in used)
+        points = (
+            f"CASE{signed} ELSE 0 END" if is_number and used else f"floor(h{rank}){'*o1' * (binary and not is_number)}"
+        )
+        size = forest.objective.effect_sql(points, forest.scale, dialect)
         results.append(f"CASE WHEN h{rank}<1 THEN NULL{arms} ELSE {dialect.string('')} END")
         results.append(f"CASE WHEN h{rank}>=1 THEN {size} END")
     words = {f"v{bins.feature}": _words_sql(f"g{bins.feature}", own, dialect) for bins, own in reasons.phrases}
     phrases = [f"g{bins.feature}" for bins, _ in reasons.phrases]
     layers.append(Layer("pilz_phrases", "what each column holds, in words", words, phrases))
     reads = [*pushes, *words, *(f"h{rank}" for rank in range(reasons.top)), *["o1"] * binary]
+    reads += [f"a0_{feature}" for feature in used] * is_number
     return query.then(*layers), results, reads if results else []
+
+
+def _side(forest: Forest, dialect: Dialect) -> Layer:
+    positive, binary = forest.classifier.positive, len(forest.subjects) == 1
+    side = f"CASE WHEN s0{'>' if positive else '>='}0 THEN 1 ELSE -1 END" if binary else "o0"
+    if forest.cutoff:
+        flagged = (1 if forest.cutoff.target == positive else -1) if binary else forest.cutoff.target
+        side = f"CASE WHEN {flag_test(forest, forest.cutoff, dialect)} THEN {flagged} ELSE {side} END"
+    reads = ["o0", *(points_aliases(forest) if binary or forest.cutoff else ())]
+    return Layer("pilz_side", "what the reasons speak for", {"o1": side}, reads)
 
 
 def contribution_columns(forest: Forest, reasons: Reasons) -> tuple[list[str], list[str]]:
     """The points, the base and each contribution of the explained class, and the aliases that they read."""
     of_class = [
         [f"s{target}", str(score.base), *(f"a{target}_{feature}" for feature in forest.used_features)]
-        for target, score in enumerate(reasons.outputs)
+        for target, score in enumerate(reasons.outputs[: len(forest.subjects)])
     ]
     columns = [chosen("o1", own) for own in zip(*of_class, strict=True)]
     return columns, [*points_aliases(forest), *_contributions(forest), *["o1"] * (len(of_class) > 1)]

@@ -23,9 +23,13 @@ Learn = Callable[[Supply, Settings], Fitted]
 
 
 def balanced(loss: NumberLoss, supply: Supply, fitted: Fitted) -> NumberLoss:
-    """With the base at which the training rows' predictions add up to their targets."""
+    """With the base at which the training rows' predictions add up to their targets.
+
+    A quantile is drawn towards the rows that it learnt from, so there the held-back rows set the base.
+    """
     if not loss.fits_mean:
-        return loss
+        bias = fitted.quality.bias if fitted.quality and supply.folds and fitted.terms else None
+        return msgspec.structs.replace(loss, base=loss.base - (bias or 0))
     actual, predicted = supply.averages(fitted)
     base = loss.base * actual / predicted if loss.has_log_link else loss.base + (actual - predicted)
     return msgspec.structs.replace(loss, base=base)
@@ -39,8 +43,8 @@ def with_interval(
         supply.redraw_balanced(10 * CALIBRATION_ROWS)
     data, level = replace(supply.data, whole=None), settings.interval or 0
     tail, fewest = (1 - level) / 2, round(4 / (1 - level))
-    rows, rates = _held_back_predictions(data, settings, learn) if data.n_rows >= fewest else np.empty((2, 0))
-    if len(rows) < fewest / 2:
+    rows, rates = _held_back_predictions(data, settings, learn)
+    if len(rows) < fewest:
         raise PilzwaldError(f"An interval of {level:g} needs at least {fewest:,} rows that can be held back in turn.")
     data = data.take(rows)
     exposures = 1.0 if data.exposures is None else data.exposures

@@ -199,7 +199,7 @@ def training_rows(given: Labelled, task: Task) -> Usable:
     try:
         usable = usable_rows(given, task.loss())
     except NoClassesError:
-        if not holds_numbers(given.target) or not (loss := task.loss(is_number=True)):
+        if task.settings.loss or not holds_numbers(given.target) or not (loss := task.loss(is_number=True)):
             raise
         usable = usable_rows(given, loss)
     if not usable.targets.loss:

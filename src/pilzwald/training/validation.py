@@ -52,10 +52,10 @@ def validation_set(task: Task, found: Structure) -> tuple[Rows | None, Array]:
 def share_of_known_entities(found: Structure, validation: Rows | None) -> float:
     """Of the validation rows, those whose entity has training rows too. 0 if they are too few to matter."""
     if not (validation and found.grouping and found.grouping.is_exact) or validation.data.entities is None:
-        return 0
+        return 0.0
     keys = found.grouping.keys(validation)
     share = float(np.mean((keys != ALONE) & np.isin(keys, found.grouping.keys(found.rows))))
-    return round(share, 4) if share > 0.05 else 0
+    return round(share, 4) if share > 0.05 else 0.0
 
 
 def without_shared(found: Structure, shared: Array) -> Structure:

@@ -7,6 +7,7 @@ from all rows. On a table that does not fit, each sample serves a batch of table
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -137,7 +138,8 @@ class Booster:
         if self._n_distinct:
             count = sum(len(found[0]) for found in self._rounds[: self._n_distinct])
             terms = [
-                own._replace(points=sum(one.points for one in terms[at::count])) for at, own in enumerate(terms[:count])
+                own._replace(points=reduce(np.add, (one.points for one in terms[at::count])))
+                for at, own in enumerate(terms[:count])
             ]
         if last and self._exact is None and extremes.may_have(data):
             constant = self._constant(data, True)

@@ -78,7 +78,7 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
     if settings.max_eval_fit:
         sample_rows = min(sample_rows, 2 * settings.max_eval_fit)
     is_default = data.n_classes == 2 and settings.whole("effort") <= 3 and settings.n_trees is None
-    # A number's gradients have no bound, so one row can sway a cell. Shorter steps and stronger penalties make up for it.
+    # A number's gradients have no bound, so one row can sway a cell. Shorter steps and more penalty make up for it.
     rate, l2, gain = (0.17 + 0.2 * size, 1, 1) if data.values is None else (0.1 + 0.27 * size, 3, 0.3 + 0.7 * size)
     return Plan(
         Limits(
