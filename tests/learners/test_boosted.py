@@ -154,7 +154,7 @@ def test_validation_rows_judge_the_model_and_are_not_learnt_from(method):
     model = pilzwald.train(early, "y", validation=late, method=method)
     quality = model.forest.summary.quality
     assert quality.rows == 300
-    assert quality.log_loss == pytest.approx(loss(model, late, late["y"].to_pylist()), abs=2e-3)
+    assert quality.loss == pytest.approx(loss(model, late, late["y"].to_pylist()), abs=2e-3)
     assert {sum(spore.t + spore.u for spore in tree.spores) for tree in model.trees} == {1000}
 
 

@@ -155,7 +155,7 @@ def test_the_reported_loss_is_that_of_the_validation_rows():
     later = mixed_table(500, seed=1)
     model = train_quickly(mixed_table(), validation=later)
     expected = log_loss(later["y"].to_pylist(), model.predict_proba(later))
-    assert model.forest.summary.quality.log_loss == pytest.approx(expected, abs=1e-3)
+    assert model.forest.summary.quality.loss == pytest.approx(expected, abs=1e-3)
     assert sum(spore.t + spore.u for spore in model.trees[0].spores) == 600
 
 

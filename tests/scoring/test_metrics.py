@@ -14,7 +14,7 @@ def test_weighted_metrics_with_ties_equal_those_of_scikit_learn(n_classes):
     found = class_quality(
         chances, range(n_classes == 2, n_classes), labels, weights, np.arange(300), np.full(n_classes, 1 / n_classes)
     )
-    assert found.log_loss == pytest.approx(metrics.log_loss(labels, chances, sample_weight=weights), abs=1e-6)
+    assert found.loss == pytest.approx(metrics.log_loss(labels, chances, sample_weight=weights), abs=1e-6)
     scores = chances[:, 1] if n_classes == 2 else chances
     expected = metrics.roc_auc_score(labels, scores, sample_weight=weights, multi_class="ovr")
     assert found.auc == pytest.approx(expected, abs=1e-6)
@@ -32,6 +32,4 @@ def test_the_intervals_hold_the_truth_in_about_95_of_100_draws_however_often_an_
 
     truth, draws = draw(999, 500_000, 1), [draw(seed, 300, copies) for seed in range(300)]
     assert 0.91 < np.mean([own.auc_interval[0] < truth.auc < own.auc_interval[1] for own in draws]) < 0.985
-    assert (
-        0.91 < np.mean([own.log_loss_interval[0] < truth.log_loss < own.log_loss_interval[1] for own in draws]) < 0.985
-    )
+    assert 0.91 < np.mean([own.loss_interval[0] < truth.loss < own.loss_interval[1] for own in draws]) < 0.985
