@@ -10,6 +10,7 @@ import numpy as np
 from pilzwald.arrays import Array
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Term
+from pilzwald.objectives import NumberLoss
 from pilzwald.scoring.adding import LeafCounter
 
 
@@ -17,7 +18,8 @@ class Formula(NamedTuple):
     """A number for each row, from the values that it `reads`.
 
     A row brings its `weight` and its `target`. For a `class`, by its number, the model gives the `points` and the
-    `mean`, and of more than two classes the `margin` and the `prediction`.
+    `mean`, and of more than two classes the `margin` and the `prediction`. A numeric target is one class, of number
+    0, whose `mean` is the row's rate.
     """
 
     reads: tuple[str, ...]
@@ -69,6 +71,8 @@ class Scored:
 
     @cached_property
     def _means(self) -> Array:
+        if isinstance(own := self.forest.objective, NumberLoss):
+            return own.predict(self.points, self.forest.scale)[:, None]
         return self.forest.classifier.probabilities(self.points * self.forest.scale)
 
     @cached_property

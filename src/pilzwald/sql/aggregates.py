@@ -10,6 +10,7 @@ from typing import Protocol
 from pilzwald.model.features import OTHER, Feature, Kind
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Bins, Term, leaf_numbers
+from pilzwald.objectives import NumberLoss
 from pilzwald.sql.builder import Join, Layer, Query, chosen, column_sql, numbered, numbers_sql
 from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.outputs import with_results
@@ -102,7 +103,12 @@ def _with_class_values(
     of_class, shared = {"class": list(map(str, classes))}, {}
     if needs & {"points", "margin"}:
         of_class["points"] = [points[number] if points[1:] else points[0] for number in classes]
-    if needs & {"mean", "margin", "prediction"}:
+    if "mean" in needs and isinstance(forest.objective, NumberLoss):
+        of_class["mean"] = ["y0"]
+        query = query.then(
+            Layer("pilz_means", "the rate", {"y0": forest.objective.rate_sql(forest.scale, dialect)}, ["s0"])
+        )
+    elif needs & {"mean", "margin", "prediction"}:
         query, (_, *means), reads = with_results(query, forest)
         least = dialect.typed_double(LEAST_PROBABILITY)  # PostgreSQL refuses a product that is too small for a double.
         columns = {f"y{number}": f"{dialect.greatest}({means[number]},{least})" for number in classes}
