@@ -31,3 +31,7 @@ def policies(loss="squared", n_rows=4000, seed=0):
     }[loss]
     columns = {"age": age, "size": size, "risk": risk, "region": region, "years": years, "y": y}
     return pa.table(columns), truth
+
+
+def changed(rows, **columns):
+    return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | columns)

@@ -9,7 +9,7 @@ import pilzwald
 from pilzwald import PilzwaldError, PilzwaldWarning
 from pilzwald.sql.dialects import DUCKDB
 from tests.holdout.tables import snapshots
-from tests.numbers.tables import LOSSES, policies
+from tests.numbers.tables import LOSSES, changed, policies
 
 ROWS = policies()[0]
 POWERS = {"squared": 0, "poisson": 1, "gamma": 2, "tweedie": 1.4}
@@ -17,10 +17,6 @@ POWERS = {"squared": 0, "poisson": 1, "gamma": 2, "tweedie": 1.4}
 
 def trained(loss, **more):
     return pilzwald.train(policies(loss)[0], "y", loss=loss, **LOSSES[loss] | more)
-
-
-def changed(rows, **columns):
-    return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | columns)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -209,3 +205,23 @@ def test_amounts_as_a_spreadsheet_prints_them(command, tmp_path):
     summary = command("train", tmp_path / "claims.csv", "-t", "y", "--interval", "0.8", "-o", tmp_path / "m.json")
     assert "1 row without a label" in str(summary)
     assert pilzwald.load(tmp_path / "m.json").predict(rows).mean() == pytest.approx(rows["y"].to_numpy().mean(), 0.01)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_file_beyond_the_budget_gives_predictions_and_an_interval(loss, tmp_path):
+    (rows, _), (fresh, truth) = policies(loss, 30_000), policies(loss, 10_000, seed=1)
+    pyarrow.csv.write_csv(rows, tmp_path / "rows.csv")
+    model = pilzwald.train(tmp_path / "rows.csv", "y", loss=loss, memory="2MB", interval=0.8, **LOSSES[loss])
+    found, y = model.predict_table(fresh), fresh["y"].to_numpy()
+    assert model.forest.summary.passes
+    assert r2_score(truth, found["prediction"]) > 0.95
+    assert np.mean((found["low"].to_numpy() <= y) & (y <= found["high"].to_numpy())) == pytest.approx(0.8, abs=0.025)
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1e-9, 0), (1, 1e9)])
+def test_beyond_the_budget_a_target_of_any_scale_is_found_to_be_a_number(factor, shift):
+    rows, truth = policies(n_rows=20_000)
+    y = np.append(1e12, rows["y"].to_numpy()[1:]) * factor + shift
+    with pytest.warns(PilzwaldWarning, match="Capped"):
+        model = pilzwald.train(changed(rows, y=y), "y", memory="1MB")
+    assert r2_score(truth, (model.predict(rows) - shift) / factor) > 0.95

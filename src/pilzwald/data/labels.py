@@ -39,9 +39,7 @@ def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
     if pa.types.is_decimal(values.type) or pa.types.is_floating(values.type):
         values = pa.array(read_numbers(column) + 0.0, from_pandas=True)
     elif not (is_text(values.type) or is_number(values.type) or pa.types.is_boolean(values.type)):
-        raise PilzwaldError(
-            f'The target "{column.name}" holds {values.type}. Classes must be text, whole numbers or booleans.'
-        )
+        raise PilzwaldError(f'The target "{column.name}" holds {values.type}. It must be text, numbers or booleans.')
     if pa.types.is_floating(values.type) and pc.any(pc.not_equal(pc.floor(values), values)).as_py():
         raise _continuous(column, "holds fractions")
     encoded = values.dictionary_encode()

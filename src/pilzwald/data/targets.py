@@ -10,6 +10,8 @@ from pilzwald.model.features import Kind
 from pilzwald.objectives import NumberLoss
 from pilzwald.objectives.numbers import MOST_VALUE
 
+EXPOSURES, GOOD_EXPOSURE = (1e-20, 1e20), "an exposure above 0"
+
 
 def holds_numbers(column: Column) -> bool:
     return infer_kind(column) is Kind.NUMBER
@@ -28,8 +30,8 @@ def read_values(column: Column, loss: NumberLoss) -> Array:
 def read_exposures(column: Column, values: Array) -> Array:
     """A row without a value needs none."""
     exposures = read_numbers(column)
-    if (bad := ~((exposures >= 1e-20) & (exposures <= 1e20) | np.isnan(values))).any():
-        raise column.fault(int(bad.argmax()), "an exposure above 0")
+    if (bad := ~((exposures >= EXPOSURES[0]) & (exposures <= EXPOSURES[1]) | np.isnan(values))).any():
+        raise column.fault(int(bad.argmax()), GOOD_EXPOSURE)
     return exposures
 
 

@@ -59,9 +59,9 @@ class Supply:
 
 
 class Samples(Supply, ABC):
-    """`data` is a sample, whose weights undo the `chances` of its draw. The same rows are held back in every one."""
+    """`data` is a sample, whose weights undo the `probabilities` of its draw. Each holds back the same rows."""
 
-    chances: Array
+    probabilities: Array
 
     @property
     @abstractmethod

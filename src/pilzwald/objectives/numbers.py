@@ -82,11 +82,30 @@ class NumberLoss(Objective, frozen=True):
         unit = float(f"{max(digit for digit in (1, 2, 5) if digit == 1 or digit * 10.0**power <= size)}e{power}")
         return msgspec.structs.replace(self, base=base, unit=unit, bounds=bounds)
 
+    def capped(self, values: Array) -> Array:
+        return values.clip(*self.bounds) if self.bounds else values
+
     def standardised(self, values: Array) -> Array:
         """float32. It is rounded, so that the last bits of a scaled or shifted target do not change the model."""
-        values = values.clip(*self.bounds) if self.bounds else values
-        own = values / self.base if self.has_log_link else ((values - self.base) / self.unit).round(5)
-        return own.astype(np.float32)
+        own = self.in_units(self.capped(values))
+        return (own if self.has_log_link else own.round(5)).astype(np.float32)
+
+    def standardised_sql(self, value: str, sql: Sql) -> str:
+        if self.bounds:
+            low, high = map(sql.typed_double, self.bounds)
+            value = f"{sql.greatest}({low},{sql.least}({high},{value}))"
+        return self.in_units_sql(value, sql)
+
+    @property
+    def zero(self) -> float:
+        """The value that is standardised to 0."""
+        return 0.0 if self.has_log_link else self.base
+
+    def in_units(self, values: Array) -> Array:
+        return (values - self.zero) / self.unit
+
+    def in_units_sql(self, value: str, sql: Sql) -> str:
+        return f"(({value}-({sql.typed_double(self.zero)}))/{sql.typed_double(self.unit)})"
 
     @property
     def n_outputs(self) -> int:
@@ -99,7 +118,7 @@ class NumberLoss(Objective, frozen=True):
 
     def targets(self, rows: Targets) -> Array:
         assert rows.values is not None
-        return (rows.values.clip(*self.bounds) if self.bounds else rows.values)[None]
+        return self.capped(rows.values)[None]
 
     def start(self, rows: Targets) -> Array:
         best = self.best_constant(rows.standardised, rows.row_weights)

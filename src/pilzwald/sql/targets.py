@@ -10,18 +10,24 @@ from pilzwald.sql.dialect import Dialect
 from pilzwald.sql.values import value_sql
 
 
+def number_sql(name: str | None, dialect: Dialect) -> str:
+    """A column as a double, or 1 without one."""
+    if not name:
+        return dialect.typed_double(1.0)
+    return value_sql(Feature(name, Kind.NUMBER), column_sql(name, dialect), dialect)
+
+
 class TargetSql(NamedTuple):
     dialect: Dialect
     label: str  # On `column_sql`.
     is_text: bool
     weight_name: str | None
+    exposure: str | None = None  # On `column_sql`. It is multiplied into the weight.
 
     @property
     def weight(self) -> str:
-        if not self.weight_name:
-            return self.dialect.typed_double(1.0)
-        column = column_sql(self.weight_name, self.dialect)
-        return value_sql(Feature(self.weight_name, Kind.NUMBER), column, self.dialect)
+        weight = number_sql(self.weight_name, self.dialect)
+        return f"({weight}*coalesce({self.exposure},1))" if self.exposure else weight
 
     def class_number(self, label: str, numbers: Iterable[tuple[Category, int]]) -> str:
         """Of the label under this name, or -1."""

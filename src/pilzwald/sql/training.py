@@ -12,12 +12,13 @@ from typing import NamedTuple
 from pilzwald.errors import PilzwaldError
 from pilzwald.model.features import Category, Feature, Kind
 from pilzwald.model.forest import Forest
+from pilzwald.objectives import NumberLoss
 from pilzwald.sql.aggregates import labelled
 from pilzwald.sql.builder import Layer, Query, chosen, column_sql, numbered, select_sql
 from pilzwald.sql.dialect import Dialect, grouped_sum
 from pilzwald.sql.outputs import with_results
 from pilzwald.sql.points import Sum, output_sums, with_points
-from pilzwald.sql.targets import TargetSql
+from pilzwald.sql.targets import TargetSql, number_sql
 from pilzwald.sql.values import value_sql
 
 PRIME = 2**31 - 1
@@ -47,13 +48,25 @@ class TrainingRows:
     classes: Sequence[Category] = ()  # The label's values, once they are known.
     weight_unit: float = 1.0
     has_duplicates: bool = False  # Many rows are the same in every column, so the hash must tell them apart.
+    middle: float | None = None  # Of a numeric target that is sampled. Its rates above this are class 1.
+    exposure: str | None = None  # Likewise. `vy` is then the rate, and `vw` has the exposure multiplied in.
 
     @property
     def targets(self) -> TargetSql:
         """Spaces around a label do not count, and empty text is no label."""
         label, is_text = self._fetch(self.label), self.label.kind is Kind.TEXT
         label = f"nullif({self.dialect.trim.format(label)},{self.dialect.string('')})" if is_text else label
-        return TargetSql(self.dialect, label, is_text, self.weight.name if self.weight else None)
+        exposure = self.exposure and number_sql(self.exposure, self.dialect)
+        label = f"({label}/CASE WHEN {exposure}>0 THEN {exposure} END)" if exposure else label
+        return TargetSql(self.dialect, label, is_text, self.weight.name if self.weight else None, exposure)
+
+    def stratum(self, rate: str) -> str:
+        middle = self.dialect.typed_double(self.middle or 0)
+        return f"CASE WHEN {rate}>{middle} THEN 1 WHEN {rate}<={middle} THEN 0 END"
+
+    def mean_query(self) -> str:
+        """Of a numeric target."""
+        return select_sql(["sum(vy*vw)/sum(vw)"], f"({self.values_query()})")
 
     def values_query(self) -> str:
         """The rows that have a label and a weight: each column, the label, and the weight."""
@@ -65,8 +78,8 @@ class TrainingRows:
         return f"SELECT {', '.join(values)} FROM {self.source} t WHERE {usable}"
 
     def classed_query(self, places: Sequence[int]) -> str:
-        """These columns, the class's number and the weight."""
-        return f"SELECT {''.join(f'v{place}, ' for place in places)}vk, vw FROM {self._classed()} t"
+        """These columns, the class's number, the weight and any numeric target."""
+        return f"SELECT {''.join(f'v{place}, ' for place in places)}{', '.join(self._sides())} FROM {self._classed()} t"
 
     def profile_query(self, places: Sequence[int]) -> str:
         """For each bucket of hashes its rows, and for each of these columns its count of values, least and greatest."""
@@ -79,7 +92,7 @@ class TrainingRows:
     def sample_query(
         self, places: Sequence[int], rates: Sequence[float], salt: Salt, importance: Importance | None
     ) -> str:
-        """These columns, then the class, weight, hash and probability of each row that is drawn.
+        """These columns, then the class, weight, any numeric target, hash and probability of each row that is drawn.
 
         That probability is its weight times the rate of its class or its importance, whichever is more.
         """
@@ -89,7 +102,10 @@ class TrainingRows:
         ceilings = [dialect.typed_double(max(rate, importance.most if importance else 0) * PRIME) for rate in rates]
         likely = f"(SELECT t.*, {draw} AS vu FROM {self._hashed()} t WHERE {draw}<vw*{chosen('vk', ceilings)})"
         kept = numbered("k", [f"t.v{place}" for place in places])
-        kept |= {"k0_class": "t.vk", "k0_weight": "t.vw", "k0_hash": "t.vh"}
+        kept |= {
+            f"k0_{name}": f"t.{own}" for name, own in zip(("class", "weight", "value"), self._sides(), strict=False)
+        }
+        kept |= {"k0_hash": "t.vh"}
         query, reads = Query(dialect, likely, kept | {"k0_draw": "t.vu"}), list[str]()
         each = list(map(dialect.typed_double, rates))
         if importance:
@@ -103,10 +119,15 @@ class TrainingRows:
     def gradients(self, forest: Forest, density: float) -> Importance:
         def add(query: Query) -> tuple[Query, list[str], list[str]]:
             query = with_points(query, self._renamed(forest.features), output_sums(forest))
+            if isinstance(loss, NumberLoss):
+                mean = loss.in_units_sql(loss.rate_sql(forest.scale, dialect), dialect)
+                gradient = loss.gradient_sql(loss.standardised_sql("k0_value", dialect), mean, dialect)
+                return query, [f"{factor}*abs({gradient})"] * 2, ["s0", "k0_value"]
             query, (_, *probabilities), reads = with_results(query, forest)
-            return query, [f"{self.dialect.typed_double(density)}*(1-{own})" for own in probabilities], reads
+            return query, [f"{factor}*(1-{own})" for own in probabilities], reads
 
-        return Importance(add, density)
+        loss, dialect, factor = forest.objective, self.dialect, self.dialect.typed_double(density)
+        return Importance(add, density * (1e9 if isinstance(loss, NumberLoss) else 1))  # A number's have no bound.
 
     def needs(
         self, features: Sequence[Feature], sums: dict[int, tuple[Sum, Sum]], n_classes: int, unit: float
@@ -124,7 +145,9 @@ class TrainingRows:
 
     def to_aggregate(self, forest: Forest) -> tuple[Query, Forest]:
         """The rows, and the model as it reads them."""
-        rows = labelled(self._classed(), self.dialect, {"target": "t.vk", "weight": "t.vw"})
+        rows = labelled(
+            self._classed(), self.dialect, {"target": "t.vk" if self.middle is None else "t.vy", "weight": "t.vw"}
+        )
         return rows, replace(forest, features=tuple(self._renamed(forest.features)))
 
     def _renamed(self, features: Sequence[Feature]) -> list[Feature]:
@@ -141,8 +164,13 @@ class TrainingRows:
 
     def _classed(self, *more: str) -> str:
         """With the class's number `vk`."""
-        number = self.targets.class_number("vy", ((label, k) for k, label in enumerate(self.classes))) + " AS vk"
-        return f"(SELECT {', '.join([*self._names(), 'vw', number, *more])} FROM ({self.values_query()}) t)"
+        numbers = ((label, k) for k, label in enumerate(self.classes))
+        number = self.targets.class_number("vy", numbers) if self.middle is None else self.stratum("vy")
+        columns = [*self._names(), *self._sides()[1:], f"{number} AS vk", *more]
+        return f"(SELECT {', '.join(columns)} FROM ({self.values_query()}) t)"
+
+    def _sides(self) -> list[str]:
+        return ["vk", "vw", *["vy"] * (self.middle is not None)]
 
     def _hashed(self) -> str:
         if self.dialect.row_hash is None:
@@ -151,7 +179,8 @@ class TrainingRows:
         if not self.has_duplicates:
             return self._classed(f"{row_hash} AS vh")
         apart = "vg+row_number() OVER (PARTITION BY vg ORDER BY vg) AS vh"
-        return f"(SELECT {', '.join([*self._names(), 'vw', 'vk', apart])} FROM {self._classed(f'{row_hash} AS vg')} t)"
+        columns = [*self._names(), *self._sides(), apart]
+        return f"(SELECT {', '.join(columns)} FROM {self._classed(f'{row_hash} AS vg')} t)"
 
     def _names(self) -> list[str]:
         return [f"v{place}" for place in range(len(self.columns))]

@@ -70,12 +70,12 @@ def fit(back_end: BackEnd, targets: TargetSummary, task: Task) -> Forest:
         seen = data.objective.quality(fitted.scores(validation.data.codes), validation.data, data)
         holdout = replace(holdout, validation=seen)
     if isinstance(loss := data.objective, NumberLoss):
-        loss = balanced(loss, supply, fitted)
+        loss, mean = balanced(loss, supply, fitted)
         if task.settings.interval:
             loss, fitted = with_interval(
                 loss, supply, fitted, task.settings, lambda own, settings: learn(own, replace(task, settings=settings))
             )
-        goal = goal._replace(objective=loss, final=loss)
+        goal = Goal(loss, loss, goal.targets._replace(mean=mean))
     return finished(task, goal, data, fitted, holdout, latest, samples.n_passes if samples else 0, alone)
 
 

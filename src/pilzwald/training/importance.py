@@ -18,13 +18,15 @@ TRIAL_SCORES = 400_000  # Rows times classes.
 def gradient_density(samples: Samples, model: Fitted, rates: Array, size: int) -> float:
     """The factor from a row's gradient to its chance that fills the next sample, as far as this one can tell."""
     step = -(-samples.data.n_rows // max(5000, TRIAL_SCORES // samples.data.n_classes))
-    data, chances = samples.data.take(slice(None, None, step)), samples.chances[::step]
+    data, probabilities = samples.data.take(slice(None, None, step)), samples.probabilities[::step]
     sizes = data.objective.gradient_sizes(model.scores(data.codes), data)
     low, high = -30.0, 30.0
     for _ in range(24):
         middle = (low + high) / 2
-        wanted = np.minimum(1, data.row_weights * chances * np.maximum(rates[data.labels], np.exp(middle) * sizes))
-        low, high = (middle, high) if (wanted * (step / chances)).sum() < size else (low, middle)
+        wanted = np.minimum(
+            1, data.row_weights * probabilities * np.maximum(rates[data.labels], np.exp(middle) * sizes)
+        )
+        low, high = (middle, high) if (wanted * (step / probabilities)).sum() < size else (low, middle)
     return float(f"{np.exp(low):.3g}")
 
 

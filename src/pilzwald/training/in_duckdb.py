@@ -1,6 +1,6 @@
 """Files and frames that do not fit the budget are handed to DuckDB, with their text read as it would be in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from pilzwald.data.features import numbering, ordered_spelling, unfit_type
 from pilzwald.data.kinds import asked_kind, infer_kind
-from pilzwald.data.labels import NO_LABEL, read_labels
+from pilzwald.data.labels import NO_LABEL, NoClassesError, read_labels
 from pilzwald.data.table import Column, Table, plain
+from pilzwald.data.targets import read_values
 from pilzwald.data.values import is_number, is_text, is_time, read_numbers, value_type
 from pilzwald.errors import PilzwaldError
 from pilzwald.limits import MAX_CLASSES
@@ -46,8 +47,8 @@ def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task:
             stored = Kind.NUMBER if is_number(type_) else Kind.TEXT if is_text(type_) else infer_kind(first)
             parsed |= not (stored and can_be_read(stored, kind)) or pa.types.is_time(type_)
             parsed |= kind not in (Kind.TEXT, Kind.FLAG) if is_text(type_) else kind is Kind.TEXT
-    if isinstance(request.weight, str):
-        parsed |= not is_number(table.rows(0, 1).column(request.weight).values.type)
+    for side in (request.weight, task.exposure, task.loss() and request.target):
+        parsed |= isinstance(side, str) and not is_number(table.rows(0, 1).column(side).values.type)
     if parquet and not parsed and isinstance(request.target, str) and isinstance(request.weight, str | None):
         with parquet_rows(parquet, table.origin) as relation:
             return fit_in_engine(relation, task.target, request.weight and table.own_name(request.weight), task)
@@ -56,11 +57,13 @@ def fit_in_duckdb(table: Table, parquet: Sequence[Path], request: Request, task:
         raise PilzwaldError(f"Two columns of {table.origin} differ in letter case alone. Rename one, or drop it.")
     decided = {name: kind for name, kind in kinds.items() if kind is not Kind.TEXT or name in task.kinds}
     task = replace(task, kinds=task.kinds | decided)
-    staged = _unused_kinds(table, task, kinds) | kinds
+    staged = _unused_kinds(table, task, kinds) | kinds | ({task.exposure: Kind.NUMBER} if task.exposure else {})
     label = _free_name(task.target, staged)
     weight = _free_name(request.weight if isinstance(request.weight, str) else "weight", [*staged, label])
     spellings = {name: text_spelling(table, name, kind) for name, kind in kinds.items() if kind in _WORDS}
-    with staged_rows(_typed_batches(table, staged, spellings, request, label, weight), table.origin) as relation:
+    with staged_rows(
+        _typed_batches(table, staged, spellings, request, task, (label, weight)), table.origin
+    ) as relation:
         # By now all rows have been read, and have settled how numbers and dates are written.
         spellings |= {
             name: ordered_spelling(next(table.parts()).column(name), kind, ())
@@ -101,17 +104,17 @@ def _typed_batches(
     kinds: Mapping[str, Kind],
     spellings: Mapping[str, Spelling],
     request: Request,
-    label: str,
-    weight: str,
+    task: Task,
+    names: tuple[str, str],
 ) -> Iterator[pa.RecordBatch]:
     parts = spans(table.n_rows, max(1000, BATCH_VALUES // (len(kinds) + 2)))
     labels = _side(table, request.target)
     weights = None if request.weight is None else _side(table, request.weight)
-    spelt, meant = _classes(labels, parts)
+    read, (label, weight) = _target_reader(labels, parts, task), names
     for part in parts:
         rows = table.rows(*part)
         columns = {name: typed_values(rows.column(name, spellings.get(name)), kind) for name, kind in kinds.items()}
-        columns[label] = meant.take(pc.index_in(plain(_part(labels, part).values), spelt))
+        columns[label] = read(_part(labels, part))
         if weights:
             columns[weight] = pa.array(read_numbers(_part(weights, part)))
         yield pa.record_batch(columns)
@@ -127,6 +130,16 @@ def _side(table: Table, given: Any) -> tuple[Table, str]:
 
 def _part(side: tuple[Table, str], part: tuple[int, int]) -> Column:
     return side[0].rows(*part).column(side[1])
+
+
+def _target_reader(labels: tuple[Table, str], parts: list[tuple[int, int]], task: Task) -> Callable[[Column], pa.Array]:
+    if not (loss := task.loss()):
+        try:
+            spelt, meant = _classes(labels, parts)
+            return lambda column: meant.take(pc.index_in(plain(column.values), spelt))
+        except NoClassesError as error:
+            loss = task.loss_of(_part(labels, parts[0]), error)
+    return lambda column: pa.array(read_values(column, loss), from_pandas=True)
 
 
 def _classes(labels: tuple[Table, str], parts: list[tuple[int, int]]) -> tuple[pa.Array, pa.Array]:

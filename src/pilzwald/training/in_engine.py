@@ -1,31 +1,26 @@
-"""Training on rows that an engine holds. It counts the classes first, which shows whether the rows fit."""
+"""Training on rows that an engine holds. It counts them first, which shows whether the rows fit."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
-import pyarrow as pa
-
 from pilzwald.data.features import release_arrow, unfit_type
-from pilzwald.data.labels import read_labels
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
-from pilzwald.execution.in_engine import count_labels
 from pilzwald.holdout.names import is_id, is_time
-from pilzwald.model.features import Kind, Spelling
+from pilzwald.model.features import Kind
 from pilzwald.model.forest import Forest
 from pilzwald.sources.engines.fetching import Field, can_be_read, fetched, find_fields
 from pilzwald.sources.engines.relation import Relation
 from pilzwald.sources.engines.staging import limited
-from pilzwald.sources.frames import arrow_table, labelled_rows, to_arrow
+from pilzwald.sources.frames import labelled_rows
 from pilzwald.sql.training import TrainingRows
 from pilzwald.threads import Threads
+from pilzwald.training.counting_targets import count_targets
 from pilzwald.training.driver import fit, fit_in_memory
 from pilzwald.training.passes import Passes
 from pilzwald.training.samples import first_sample
-from pilzwald.training.task import TargetSummary, Task, check_classes, kind_named, usable_rows
+from pilzwald.training.task import Task, check_targets, kind_named, usable_rows
 
 MOST_DROPPED = 12
 
@@ -36,8 +31,9 @@ def fit_in_engine(relation: Relation, label_name: str, weight_name: str | None, 
         task = task.without({field.name: unfit_type(field.stored) for field in fields if field.kind is None})
         fields = [_as_asked(field, task.kinds.get(field.name)) for field in fields if field.kind]
         fields += _unused_fields(relation, task)
+        fields += [_number(find_fields(relation, [task.exposure])[0], "exposure")] if task.exposure else []
         passes = Passes(relation, _rows(relation, fields, label, weight), fields, task)
-        targets = _count_classes(passes, label, task.target)
+        targets = count_targets(passes, label, task)
         if sum(targets.rows) > task.budget(len(targets.classes)).rows:
             return fit(partial(first_sample, passes), targets, task)
 
@@ -45,7 +41,8 @@ def fit_in_engine(relation: Relation, label_name: str, weight_name: str | None, 
         table = passes.fetch("reading the rows", passes.rows.values_query(), wanted, in_order=True)
     release_arrow(table)
     task = task.without_unreadable(table, fields, relation.database.dialect)
-    usable = usable_rows(labelled_rows(table, label.name, weight and weight.name))
+    usable = usable_rows(labelled_rows(table, label.name, weight and weight.name), targets.loss)
+    check_targets(usable.targets, task.target)
     targets = usable.targets._replace(without_label=targets.without_label, without_weight=targets.without_weight)
     return fit_in_memory(table, usable._replace(targets=targets), task)
 
@@ -68,13 +65,15 @@ def _fields(
         relation.own_name(name)  # Refuses a name that two columns have.
     label, *fields = find_fields(relation, [label_name, *names, *([weight_name] if weight_name else [])])
     if label.kind not in (Kind.NUMBER, Kind.TEXT, Kind.FLAG):
-        raise PilzwaldError(
-            f'The target "{label.name}" holds {label.stored}. Classes must be text, whole numbers or booleans.'
-        )
-    weight = fields.pop() if weight_name else None
-    if weight and weight.kind is not Kind.NUMBER:
-        raise PilzwaldError(f'The weight "{weight.name}" holds {weight.stored}, where numbers are expected.')
+        raise PilzwaldError(f'The target "{label.name}" holds {label.stored}. It must be text, numbers or booleans.')
+    weight = _number(fields.pop(), "weight") if weight_name else None
     return fields, label._replace(whole=label.is_integer), weight
+
+
+def _number(field: Field, part: str) -> Field:
+    if field.kind is not Kind.NUMBER:
+        raise PilzwaldError(f'The {part} "{field.name}" holds {field.stored}, where numbers are expected.')
+    return field
 
 
 def _unused_fields(relation: Relation, task: Task) -> list[Field]:
@@ -104,31 +103,3 @@ def _as_asked(field: Field, asked: Kind | None) -> Field:
 def _rows(relation: Relation, fields: Sequence[Field], label: Field, weight: Field | None) -> TrainingRows:
     columns = [field.feature for field in fields]
     return TrainingRows(relation.database.dialect, relation.sql, columns, label.feature, weight and weight.feature)
-
-
-def _count_classes(passes: Passes, label: Field, target: str) -> TargetSummary:
-    """Also tells `passes` the classes, and the unit of the weights."""
-    origin, weight = passes.relation.origin, passes.rows.weight
-    found = count_labels(passes.relation, passes.rows.targets, partial(passes.ask, "counting the classes"))
-    values, counts, with_weight, masses, total = found
-    distinct = arrow_table(
-        pa.table({target: label._replace(whole=False).restored(to_arrow(values))}), origin, Spelling()
-    )
-    numbers, classes = read_labels(distinct.column(target), total.rows)
-    groups = [group for group in np.argsort(numbers).tolist() if numbers[group] >= 0 and masses[group]]
-    classes = [classes[numbers[group]] for group in groups]
-    if label.whole and any(abs(float(own)) >= 2**53 for own in classes):
-        raise PilzwaldError(f'The target "{target}" holds numbers too large to tell apart. Cast it to text in a query.')
-    check_classes(classes, target)
-
-    # The order of an engine's sum may change its last digits. Weights with fractions are brought to a mean of 1.
-    unit = 1.0 if total.whole_weights else float(f"{masses.sum() / total.with_weight:.6g}")
-    totals = tuple(float(f"{mass / unit:.9g}") for mass in masses[groups]) if weight else ()
-    names = [
-        ("no", "yes")[own] if isinstance(own, bool) else own if isinstance(own, str) else float(own) for own in classes
-    ]
-    passes.rows = replace(passes.rows, classes=names, weight_unit=unit)
-    rows = tuple(with_weight[groups].astype(int).tolist())
-    classes = list(map(int, classes)) if label.whole else classes
-    unused = int(counts[numbers < 0].sum()), int((counts - with_weight)[numbers >= 0].sum())
-    return TargetSummary(classes, rows, totals, *unused)

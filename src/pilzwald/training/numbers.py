@@ -22,17 +22,17 @@ CALIBRATION_ROWS = 50_000  # More would hardly move an end of the interval.
 Learn = Callable[[Supply, Settings], Fitted]
 
 
-def balanced(loss: NumberLoss, supply: Supply, fitted: Fitted) -> NumberLoss:
-    """With the base at which the training rows' predictions add up to their targets.
+def balanced(loss: NumberLoss, supply: Supply, fitted: Fitted) -> tuple[NumberLoss, float]:
+    """With the base at which the training rows' predictions add up to their targets. Also their mean.
 
     A quantile is drawn towards the rows that it learnt from, so there the held-back rows set the base.
     """
-    if not loss.fits_mean:
-        bias = fitted.quality.bias if fitted.quality and supply.folds and fitted.terms else None
-        return msgspec.structs.replace(loss, base=loss.base - (bias or 0))
     actual, predicted = supply.averages(fitted)
-    base = loss.base * actual / predicted if loss.has_log_link else loss.base + (actual - predicted)
-    return msgspec.structs.replace(loss, base=base)
+    if loss.fits_mean:
+        base = loss.base * actual / predicted if loss.has_log_link else loss.base + (actual - predicted)
+    else:
+        base = loss.base - ((fitted.quality.bias or 0) if fitted.quality and supply.folds and fitted.terms else 0)
+    return msgspec.structs.replace(loss, base=base), actual
 
 
 def with_interval(

@@ -21,10 +21,9 @@ from pilzwald.training.task import Task
 MANY_DUPLICATES = 4  # From so many copies of the average row on, a sample of hashes would be too lumpy.
 SLACK = 1.1
 CLASS, WEIGHT, _HASH, _PROBABILITY = "\1class", "\1weight", "\1hash", "\1probability"  # No column is named so.
-GIVEN = {"target": CLASS, "weight": WEIGHT}  # In the batches of `all_rows`.
-_SIDES = [
-    Field(CLASS, pa.int64(), Kind.NUMBER),
-    Field(WEIGHT, pa.float64(), Kind.NUMBER),
+VALUE = "\1value"
+_GIVEN = [Field(name, pa.int64() if name == CLASS else pa.float64(), Kind.NUMBER) for name in (CLASS, WEIGHT, VALUE)]
+_OF_DRAW = [
     Field(_HASH, pa.int64(), Kind.NUMBER, whole=True),
     Field(_PROBABILITY, pa.float64(), Kind.NUMBER),
 ]
@@ -42,8 +41,10 @@ class Drawn(NamedTuple):
     rows: Array
     labels: Array
     weights: Array  # A row's own weight over its probability, so that sums stand for the whole table.
-    chances: Array
+    probabilities: Array
     draws: Array  # From 0 to 1, and the same in every sample.
+    values: Array | None  # Of a numeric target.
+    exposures: Array | None
 
 
 class Passes:
@@ -76,30 +77,43 @@ class Passes:
         self, what: str, names: Sequence[str], rates: Array, most: int, importance: Importance | None = None
     ) -> Drawn:
         """About `most` rows. If an estimate was off and more come, classes that are not kept whole are thinned."""
-        places = self._places(names)
+        exposure = self.rows.exposure
+        places = self._places([*names, *filter(None, [exposure])])
         sql = self.rows.sample_query(places, rates.tolist(), self._salt(), importance)
-        table = self.fetch(what, sql, [*(self.fields[place] for place in places), *_SIDES])
+        table = self.fetch(what, sql, [*(self.fields[place] for place in places), *self._given(), *_OF_DRAW])
         hashes = table.column(_HASH).values.to_numpy()
         rows = np.argsort(hashes)
 
         def side(name: str) -> Array:
             return table.column(name).values.to_numpy()[rows]
 
-        labels, chances = side(CLASS).astype(np.int16), np.minimum(1, side(_PROBABILITY))
+        labels, probabilities = side(CLASS).astype(np.int16), np.minimum(1, side(_PROBABILITY))
         if len(rows) > SLACK * most:
             whole = is_whole(rates)[labels]
             kept = np.where(whole, 1, max(most - whole.sum(), most / 10) / max(1, len(rows) - whole.sum()))
             stays = self._rng.random(len(rows)) < kept
-            rows, labels, chances = rows[stays], labels[stays], (chances * kept)[stays]
+            rows, labels, probabilities = rows[stays], labels[stays], (probabilities * kept)[stays]
+        numbers = None if self.rows.middle is None else side(VALUE), side(exposure) if exposure else None
         draws = (hashes[rows] % PRIME * self._holdout_salt.factor + self._holdout_salt.shift) % PRIME / PRIME
-        return Drawn(table, rows, labels, side(WEIGHT) / chances, chances.astype(np.float32), draws.astype(np.float32))
+        return Drawn(
+            table,
+            rows,
+            labels,
+            side(WEIGHT) / probabilities,
+            probabilities.astype(np.float32),
+            draws.astype(np.float32),
+            *numbers,
+        )
 
     def all_rows(self, what: str, names: Sequence[str]) -> Iterator[Table]:
-        """Batches of these columns, with the class and the weight."""
+        """Batches of these columns, with the class, the weight and any numeric target."""
         places = self._places(names)
-        sql, fields = self.rows.classed_query(places), [*(self.fields[place] for place in places), *_SIDES[:2]]
+        sql, fields = self.rows.classed_query(places), [*(self.fields[place] for place in places), *self._given()]
         for batch in restored_batches(self.relation, sql, fields, self._start(what, sql), in_order=False):
             yield arrow_table(pa.table(batch), self.relation.origin, Spelling())
+
+    def _given(self) -> list[Field]:
+        return _GIVEN[: 2 if self.rows.middle is None else 3]
 
     def _places(self, names: Sequence[str]) -> list[int]:
         wanted = set(names)

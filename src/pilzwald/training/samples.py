@@ -19,10 +19,11 @@ from pilzwald.learners.supply import Counted, Samples
 from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Feature
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Term, Tree
+from pilzwald.objectives import NumberLoss
 from pilzwald.sql.training import Importance
 from pilzwald.threads import Threads
 from pilzwald.training.budget import SAMPLE_SHARE, Budget
-from pilzwald.training.counting import count_rows
+from pilzwald.training.counting import averages, count_rows
 from pilzwald.training.encoding import encoded
 from pilzwald.training.importance import branch_rates, gradient_density
 from pilzwald.training.passes import WHOLE, Drawn, Passes, fair_share
@@ -49,12 +50,15 @@ def first_sample(passes: Passes, goal: Goal, task: Task) -> tuple[Structure, Tas
     rates = _balanced(targets, min(budget.sample_rows, FIRST_ROWS), budget)
     drawn = passes.draw("drawing a balanced sample", [*task.names, *task.unused], rates, budget.sample_rows)
     task = task.without_unreadable(drawn.table, passes.fields, passes.rows.dialect)
-    data, task = encoded(drawn.table, Usable(drawn.rows, drawn.labels, drawn.weights, targets), goal.objective, task)
+    usable = Usable(drawn.rows, drawn.labels, drawn.weights, targets, drawn.values, drawn.exposures)
+    data, task = encoded(drawn.table, usable, goal.objective, task)
     rare = {name for name, reason in task.left_out.items() if reason in (CONSTANT, EMPTY)} - idle.keys()
     data = replace(data, whole=Population(np.array(targets.weights or targets.rows, float), n_rows))
     found, task = task.without(dict.fromkeys(rare, TOO_ALIKE)).structure(Rows(data, drawn.table, drawn.rows))
     features = tuple(
-        _with_all_rows(own, codes, drawn.chances, n_rows, profiles[own.name].filled - _gap_words(drawn, own, codes))
+        _with_all_rows(
+            own, codes, drawn.probabilities, n_rows, profiles[own.name].filled - _gap_words(drawn, own, codes)
+        )
         for own, codes in zip(found.rows.data.features, found.rows.data.codes, strict=True)
     )
     return found, task, Sampler(passes, targets, task, budget, found, features, drawn)
@@ -87,16 +91,21 @@ class Sampler(Samples):
         return self._passes.count
 
     def typical_rows(self) -> TrainingSet:
-        reach = np.cumsum(1 / self.chances, dtype=float)
+        reach = np.cumsum(1 / self.probabilities, dtype=float)
         rows = reach.searchsorted(np.linspace(0, reach[-1], 10_000, endpoint=False))
         typical = self.data.take(rows)
         for feature, own in zip(typical.features, typical.codes, strict=True):
             if feature.kind.categorical:  # As in `_with_all_rows`.
-                own[(np.array(feature.counts)[own] == 1) & (own != MISSING) & (self.chances[rows] < 0.5)] = OTHER
-        return replace(typical, weights=typical.row_weights * self.chances[rows])
+                own[(np.array(feature.counts)[own] == 1) & (own != MISSING) & (self.probabilities[rows] < 0.5)] = OTHER
+        return replace(typical, weights=typical.row_weights * self.probabilities[rows])
 
     def count(self, terms: Sequence[Term], threads: Threads, model: Fitted | None = None) -> list[Counted]:
         return count_rows(self._passes, self._forest(model or constant_model(self.data)), terms, threads)
+
+    def averages(self, model: Fitted) -> tuple[float, float]:
+        assert isinstance(self.data.objective, NumberLoss)
+        with Threads(self._settings.n_jobs) as threads:
+            return averages(self._passes, self._forest(model), self.data.objective, threads)
 
     def redraw_balanced(self, size: int) -> None:
         self._redraw("drawing a balanced sample", self._rates(min(self._budget.sample_rows, size)), None)
@@ -121,7 +130,7 @@ class Sampler(Samples):
         return Forest("", self.data.objective, (), self.data.features, *model[:3])
 
     def _redraw(self, what: str, rates: Array, importance: Importance | None) -> None:
-        del self.data, self.folds, self.chances  # Two samples would not fit.
+        del self.data, self.folds, self.probabilities  # Two samples would not fit.
         features = self._no_rows.features
         names = [*(feature.name for feature in features), *(self._grouping.columns if self._grouping else ())]
         drawn = self._passes.draw(what, names, rates, self._budget.sample_rows, importance)
@@ -139,11 +148,12 @@ class Sampler(Samples):
 
     def _keep(self, drawn: Drawn, codes: Array) -> None:
         self.data, draws = replace(self._no_rows, codes=codes, labels=drawn.labels, weights=drawn.weights), drawn.draws
+        self.data = replace(self.data, values=drawn.values, exposures=drawn.exposures)
         if self._grouping:
             keys = self._grouping.keys(rows := Rows(self.data, drawn.table, drawn.rows))
             self.data, draws = with_entities(rows, keys).data, self._draws(drawn, keys)
         held = draws < self._held_below[drawn.labels]
-        self.folds, self.chances = [held] if held.any() and not self.validation else [], drawn.chances
+        self.folds, self.probabilities = [held] if held.any() and not self.validation else [], drawn.probabilities
 
     def _draws(self, drawn: Drawn, keys: Array) -> Array:
         """Alike for the rows of one key."""
@@ -156,7 +166,9 @@ def _balanced(targets: TargetSummary, size: float, budget: Budget) -> Array:
     """Each class's rate, for equally many rows of each. A rare class keeps them all, even beyond `size`."""
     rows, masses = np.array(targets.rows), np.array(targets.weights or targets.rows, float)
     share = fair_share(rows, size)
-    return np.where(rows <= max(share, fair_share(rows, RARE_SHARE * budget.sample_rows)), WHOLE, share / masses)
+    return np.where(
+        rows <= max(share, fair_share(rows, RARE_SHARE * budget.sample_rows)), WHOLE, share / masses.clip(1e-30)
+    )
 
 
 def _check_room(task: Task, targets: TargetSummary) -> None:
@@ -178,12 +190,12 @@ def _held_draws(drawn: Drawn, n_classes: int, share: float) -> Array:
 def _gap_words(drawn: Drawn, feature: Feature, codes: Array) -> int:
     """About how many rows hold a word for a missing value, which the engine counts as filled."""
     filled = drawn.table.column(feature.name).values.is_valid().to_numpy(zero_copy_only=False)[drawn.rows]
-    return int((1 / drawn.chances)[filled & (codes == MISSING)].sum())
+    return int((1 / drawn.probabilities)[filled & (codes == MISSING)].sum())
 
 
-def _with_all_rows(feature: Feature, codes: Array, chances: Array, n_rows: int, filled: int) -> Feature:
+def _with_all_rows(feature: Feature, codes: Array, probabilities: Array, n_rows: int, filled: int) -> Feature:
     """Counts for the whole table, as the sample suggests them. The number of missing values is exact."""
-    counts = np.bincount(codes, 1 / chances, feature.n_codes).astype(float)
+    counts = np.bincount(codes, 1 / probabilities, feature.n_codes).astype(float)
     counts[MISSING] = 0
     counts *= filled / max(1, counts.sum())
     if feature.kind.categorical:

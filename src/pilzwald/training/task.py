@@ -14,7 +14,7 @@ from pilzwald.arrays import Array
 from pilzwald.column_lists import split_names
 from pilzwald.data.features import IS_ID
 from pilzwald.data.labels import NO_LABEL, NoClassesError, read_labels, read_weights
-from pilzwald.data.table import Labelled, Table
+from pilzwald.data.table import Column, Labelled, Table
 from pilzwald.data.targets import holds_numbers, read_exposures, read_values, strata
 from pilzwald.data.training_set import TrainingSet
 from pilzwald.errors import PilzwaldError, PilzwaldWarning, closest
@@ -127,6 +127,12 @@ class Task:
         """None for classes. `is_number` says that the target's values have turned out to be no classes."""
         return asked_loss(self.settings, self.exposure, self.positive is not None, is_number)
 
+    def loss_of(self, target: Column, refusal: NoClassesError) -> NumberLoss:
+        """For a target that cannot be classes."""
+        if self.settings.loss or not holds_numbers(target) or not (loss := self.loss(is_number=True)):
+            raise refusal
+        return loss
+
     @property
     def names(self) -> list[str]:
         """The columns to learn from."""
@@ -198,15 +204,17 @@ def training_rows(given: Labelled, task: Task) -> Usable:
     """A target that cannot be classes is a number, if it holds numbers."""
     try:
         usable = usable_rows(given, task.loss())
-    except NoClassesError:
-        if task.settings.loss or not holds_numbers(given.target) or not (loss := task.loss(is_number=True)):
-            raise
-        usable = usable_rows(given, loss)
-    if not usable.targets.loss:
-        check_classes(usable.targets.classes, task.target)
-    elif usable.targets.loss.has_log_link and not usable.targets.mean:
-        raise PilzwaldError(f'The target "{task.target}" is 0 in every row, so there is nothing to learn.')
+    except NoClassesError as error:
+        usable = usable_rows(given, task.loss_of(given.target, error))
+    check_targets(usable.targets, task.target)
     return usable
+
+
+def check_targets(targets: TargetSummary, name: str) -> None:
+    if not targets.loss:
+        check_classes(targets.classes, name)
+    elif targets.loss.has_log_link and not targets.mean:
+        raise PilzwaldError(f'The target "{name}" is 0 in every row, so there is nothing to learn.')
 
 
 def _usable_values(given: Labelled, loss: NumberLoss) -> Usable:

@@ -29,7 +29,7 @@ def fit(supply: Supply, job: Job) -> Fitted:
     folds, done = range(len(supply.folds)), itertools.count(1)
     held = [supply.data.take(np.flatnonzero(own)) for own in supply.folds]
     own_weights = (
-        [held[0].row_weights * supply.chances[supply.folds[0]]] if held and isinstance(supply, Samples) else []
+        [held[0].row_weights * supply.probabilities[supply.folds[0]]] if held and isinstance(supply, Samples) else []
     )
     trials = [(_grow_trees(supply, fold, job, done), held[fold]) for fold in folds]
     # The rows of a single holdout only join the spores.
@@ -88,7 +88,7 @@ def _grow(grower: TreeGrower, supply: Supply, fold: int | None, job: Job) -> Non
     def runs_short(parent: Array, rows: Array) -> bool:
         if not isinstance(supply, Samples) or len(rows) > 100 * enough:
             return False
-        if (supply.chances[rows if len(rows) else parent] == 1).all():
+        if (supply.probabilities[rows if len(rows) else parent] == 1).all():
             return False
         weights = data.row_weights[rows]  # Where they differ, the rows are worth fewer.
         return not len(rows) or bool(weights.sum() ** 2 < enough * (weights**2).sum())
