@@ -214,7 +214,7 @@ def test_a_file_beyond_the_budget_gives_predictions_and_an_interval(loss, tmp_pa
     model = pilzwald.train(tmp_path / "rows.csv", "y", loss=loss, memory="2MB", interval=0.8, **LOSSES[loss])
     found, y = model.predict_table(fresh), fresh["y"].to_numpy()
     assert model.forest.summary.passes
-    assert r2_score(truth, found["prediction"]) > 0.95
+    assert metrics.r2_score(truth, found["prediction"]) > 0.95
     assert np.mean((found["low"].to_numpy() <= y) & (y <= found["high"].to_numpy())) == pytest.approx(0.8, abs=0.025)
 
 
@@ -224,4 +224,4 @@ def test_beyond_the_budget_a_target_of_any_scale_is_found_to_be_a_number(factor,
     y = np.append(1e12, rows["y"].to_numpy()[1:]) * factor + shift
     with pytest.warns(PilzwaldWarning, match="Capped"):
         model = pilzwald.train(changed(rows, y=y), "y", memory="1MB")
-    assert r2_score(truth, (model.predict(rows) - shift) / factor) > 0.95
+    assert metrics.r2_score(truth, (model.predict(rows) - shift) / factor) > 0.95

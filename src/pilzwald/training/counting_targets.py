@@ -25,7 +25,7 @@ def count_targets(passes: Passes, label: Field, task: Task) -> TargetSummary:
     """Also tells `passes` how to read them."""
     may_be_number = label.kind is Kind.NUMBER and not task.settings.loss
     # Grouping a large table by a column of fractions would be slow.
-    has_fractions = may_be_number and any(float(own) % 1 > 0 for own in passes.relation.sample_values(label.name))
+    has_fractions = may_be_number and any(float(own or 0) % 1 > 0 for own in passes.relation.sample_values(label.name))
     if not (loss := task.loss(has_fractions)):
         try:
             return _count_classes(passes, label, task.target)
