@@ -61,7 +61,7 @@ def test_the_readme_shows_just_what_its_commands_print(follow, tmp_path):
 def test_the_python_of_the_readme_scores_every_customer(follow):
     names = {}
     exec(blocks("README.md", "python")[0], names)
-    assert names["chances"].shape == (3000, 2)
+    assert names["probabilities"].shape == (3000, 2)
 
 
 def test_the_demo_prints_rules_and_its_sql_agrees_with_python(capsys):
@@ -78,6 +78,13 @@ def test_the_example_of_validation_is_judged_on_its_validation_rows(follow):
     printed = follow("docs/holdout.md")[0]
     assert "Validation (2,000 rows)" in printed
     assert blocks("docs/holdout.md", "text")[0].partition("AUC")[0].splitlines()[0] in printed
+
+
+def test_the_examples_of_numbers_give_factors_and_a_quantile(follow):
+    printed, names = follow("docs/numbers.md")
+    assert printed.count("×") == 4
+    charges = duckdb.read_csv("test.csv").fetchnumpy()["monthly_charges"]
+    assert (charges <= names["highest"]).mean() == pytest.approx(0.9, abs=0.03)
 
 
 def test_the_example_of_the_classic_method_reaches_a_spore(follow):
@@ -107,10 +114,10 @@ def test_the_examples_of_drift_tell_changed_rows_from_calm_ones(follow):
 
 def test_the_examples_of_the_reference_score_a_file_and_a_table_alike(follow):
     names = follow(REFERENCE)[1]
-    assert names["scores"].sort_by("customer_id")["p_Yes"].to_pylist() == pytest.approx(names["chances"][:, 1])
+    assert names["scores"].sort_by("customer_id")["p_Yes"].to_pylist() == pytest.approx(names["probabilities"][:, 1])
 
 
-def test_the_documented_file_of_format_1_loads_and_scores_as_worked(tmp_path):
+def test_the_documented_file_loads_and_scores_as_worked(tmp_path):
     (tmp_path / "m.json").write_text(blocks("docs/model-file.md", "json")[0])
     model, rows = pilzwald.load(tmp_path / "m.json"), {"plan": ["basic", "plus", "plus"], "age": [60, 60, 40]}
     assert model.predict(rows).tolist() == ["yes", "no", "yes"]

@@ -6,30 +6,27 @@ import re
 import tomllib
 from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import msgspec
 
 from pilzwald.errors import PilzwaldError, closest
 from pilzwald.limits import MAX_CELLS, MAX_DEPTH, MAX_DRAWS, MAX_SEARCH
 
-# Each is the package of that name in `learners`, whose `learner.py` has `fit`.
-LEARNERS = {"boosted": "boosting", "classic": "classic"}
-METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
-    "boosted": {"effort": 3, "n_dims": 8, "n_cat": 8},
-    "classic": {
-        "n_trees": 10,
-        "n_dims": 3,
-        "n_cat": 3,
-        "n_rep": 5,
-        "max_eval_fit": 1000,
-        "min_eval_fit": 10,
-        "calcs_per_dim": 5000,
-        "max_depth": 20,
-        "max_nodes": 50,
-        "spore_diff": 1.0,
-    },
+# For each method, its module in `learners`, which has `fit`, and its defaults.
+LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "boosted": ("boosting.learner", {"effort": 3, "n_dims": 8, "n_cat": 8}),
+    "classic": (
+        "classic.learner",
+        {"n_trees": 10, "n_dims": 3, "n_cat": 3, "n_rep": 5, "max_eval_fit": 1000, "min_eval_fit": 10}
+        | {"calcs_per_dim": 5000, "max_depth": 20, "max_nodes": 50, "spore_diff": 1.0},
+    ),
 }
+METHOD_DEFAULTS = {name: defaults for name, (_, defaults) in LEARNERS.items()}
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[*LEARNERS]
 
 
 def _setting(text: str, low: float = -math.inf, high: float = math.inf, default: Any = None, like: str = "") -> Any:
@@ -41,10 +38,10 @@ def _setting(text: str, low: float = -math.inf, high: float = math.inf, default:
 class Settings:
     """How to train. A setting that is None is left to the method. `Settings.of` checks what a user gives."""
 
-    method: Literal["boosted", "classic"] = _setting(
+    method: Method = _setting(  # noqa: RUF009
         "Whether each tree mends the mistakes of earlier ones, or all are independent.",
         default="boosted",
-        like="boosted or classic",
+        like=" or ".join(LEARNERS),
     )
     loss: str | None = _setting(
         "For a number: squared, absolute, quantile, poisson, gamma or tweedie. For classes: log_loss. "
@@ -111,7 +108,7 @@ class Settings:
         names = ("effort",) if self.method == "classic" else ("n_rep", "min_eval_fit", "neutral_faktor")
         return [name for name in names if getattr(self, name) is not None]
 
-    def whole(self, name: str) -> int:
+    def integer(self, name: str) -> int:
         """A whole-number setting for which the method has a default."""
         return int(getattr(self, name))
 
@@ -125,18 +122,18 @@ class Settings:
 
     def _check_classic_node(self) -> None:
         """Boosting has no such check: it sizes its tables and samples by the rows, and these settings only cap them."""
-        n_dims, width, rows = self.whole("n_dims"), self.whole("n_cat") + 1, self.whole("max_eval_fit")
+        n_dims, width, rows = self.integer("n_dims"), self.integer("n_cat") + 1, self.integer("max_eval_fit")
         if (cells := width**n_dims) > MAX_CELLS:
             raise PilzwaldError(
                 f"n_dims={n_dims} with n_cat={self.n_cat} makes tables of {cells:,} cells, "
                 f"and the limit is {MAX_CELLS:,}. Lower one of them."
             )
-        if (draws := self.whole("n_rep") * rows) > MAX_DRAWS:
+        if (draws := self.integer("n_rep") * rows) > MAX_DRAWS:
             raise PilzwaldError(
                 f"n_rep={self.n_rep} with max_eval_fit={rows} draws {draws:,} rows for each node, "
                 f"and the limit is {MAX_DRAWS:,}. Lower one of them."
             )
-        if self.whole("calcs_per_dim") > (most := MAX_SEARCH // (rows * n_dims * cells // width)):
+        if self.integer("calcs_per_dim") > (most := MAX_SEARCH // (rows * n_dims * cells // width)):
             raise PilzwaldError(
                 f"With n_dims={n_dims}, n_cat={self.n_cat} and max_eval_fit={rows}, a node would search too long: "
                 f"calcs_per_dim is {self.calcs_per_dim}, and the limit is {most}. Lower one of the four."

@@ -49,7 +49,7 @@ def train(
         positive: The class that is sought. Of two, by default the yes of a yes/no pair, and else the rarer one.
         exposure: The column that says how long or how much each row was at risk. The target is the total over that.
         sample_weight: The name of a column of weights, or one weight for each row.
-        validation: Rows to judge the model on, in place of a random share of `data`: a table with the
+        validation: Rows to evaluate the model on, in place of a random share of `data`: a table with the
             same columns, or a tuple of a table, its labels and perhaps its weights. They are never learnt from.
             Beside a database, the name of another of its tables, or a SELECT.
         drop: Columns not to learn from.

@@ -25,7 +25,7 @@ class TrainingSet:
     labels: Array  # int16 [row], class numbers. For a numeric target, 0 for low values and 1 for high ones.
     weights: Array | None  # float64 [row], all above 0. An exposure is multiplied in.
     objective: Objective
-    whole: Population | None = None  # If this is a sample, whose weights undo the chances of its draw.
+    population: Population | None = None  # If this is a sample, whose weights undo the chances of its draw.
     entities: Array | None = None  # int32 [row]. Rows of one number, such as a customer's, are held back together.
     values: Array | None = None  # float64 [row], of a numeric target, for one unit of exposure.
     exposures: Array | None = None
@@ -50,15 +50,17 @@ class TrainingSet:
     @cached_property
     def prior(self) -> Array:
         """Each class's share of the weight."""
-        totals = self.whole.class_weights if self.whole else np.bincount(self.labels, self.weights, self.n_classes)
+        totals = (
+            self.population.class_weights if self.population else np.bincount(self.labels, self.weights, self.n_classes)
+        )
         totals = np.where(totals > 0, totals, self.mean_weight / 2)  # A part of the rows may lack a class.
         return np.asarray(totals / totals.sum())
 
     @cached_property
     def mean_weight(self) -> float:
         """Of a row of the table. In a sample, one row stands for many such."""
-        if self.whole:
-            return float(self.whole.class_weights.sum() / self.whole.n_rows)
+        if self.population:
+            return float(self.population.class_weights.sum() / self.population.n_rows)
         return float(self.weights.mean()) if self.weights is not None and self.n_rows else 1.0
 
     @property

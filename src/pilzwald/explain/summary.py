@@ -118,7 +118,7 @@ def _holdout_lines(summary: Summary) -> list[str]:
 def _quality_lines(summary: Summary, objective: Objective) -> list[str]:
     held, latest = summary.holdout, summary.backtest
     if summary.quality is None:
-        lines = ["No rows were held back to judge it."]
+        lines = ["No rows were held back to evaluate it."]
     else:
         folds = held.folds if held else 1
         title = "Validation" if not folds else "Holdout" if folds == 1 else f"Cross-validation, {folds} folds"

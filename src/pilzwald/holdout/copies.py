@@ -32,7 +32,8 @@ def find_copies(data: TrainingSet) -> Grouping | None:
         return None
     del ordered
     _, count = _copy_keys(data)
-    why = f"{count:,} {'sampled ' * bool(data.whole)}rows are copies or near copies, and each stays with its original"
+    rows = "sampled rows" if data.population else "rows"
+    why = f"{count:,} {rows} are copies or near copies, and each stays with its original"
     return Grouping("distinct row", why, (), lambda rows: _copy_keys(rows.data)[0]) if count else None
 
 

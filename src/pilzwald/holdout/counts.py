@@ -23,7 +23,7 @@ FEW_GROUPS = 64
 def regrouped(rows: Rows, weight_name: str) -> tuple[Rows, Grouping | None] | None:
     """None unless the rows are groups. Where their weights are no counts, each group is held back whole."""
     data, weights = rows.data, rows.data.weights
-    if weights is None or data.whole or data.values is not None or data.n_rows > MOST_ROWS // 2:
+    if weights is None or data.population or data.values is not None or data.n_rows > MOST_ROWS // 2:
         return None
     _, first, group = np.unique(row_keys(data), return_index=True, return_inverse=True)
     mixed = weights[(np.bincount(group, data.labels != data.labels[first][group]) > 0)[group]].sum() / weights.sum()

@@ -36,7 +36,7 @@ class Rows:
     @property
     def n_table_rows(self) -> int:
         """Also if these rows are only a sample."""
-        return self.data.whole.n_rows if self.data.whole else self.data.n_rows
+        return self.data.population.n_rows if self.data.population else self.data.n_rows
 
     def column(self, name: str, picked: Array | None = None) -> Column:
         column = self.table.column(name)

@@ -118,7 +118,7 @@ def _named_id(rows: Rows, columns: tuple[str, ...]) -> Grouping | None:
         grouping = grouping._replace(
             why=f"{NAMED_ID}, but {1 - len(known) / len(keys):.0%} of the rows lack it and stand alone"
         )
-    return grouping if n_ids < len(known) or rows.data.whole else None
+    return grouping if n_ids < len(known) or rows.data.population else None
 
 
 def _of_categories(probe: Probe, space: Space) -> set[str]:

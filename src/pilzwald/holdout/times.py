@@ -150,7 +150,7 @@ def split_by_time(rows: Rows, time: Time, gap: float | None) -> Split:
     if len(dates) < 2:
         raise PilzwaldError(f'The time "{time.name}" is the same in every row, so no later rows can be held back.')
     # A sample's weights undo its draw.
-    masses = np.bincount(of_row, rows.data.row_weights[known] if rows.data.whole else None)
+    masses = np.bincount(of_row, rows.data.row_weights[known] if rows.data.population else None)
     before = (masses.cumsum() - masses) / masses.sum()
     first = max(1, int(np.abs(before - (1 - LATEST_SHARE)).argmin()))
     if gap is None:

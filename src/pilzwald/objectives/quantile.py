@@ -31,10 +31,10 @@ class Absolute(NumberLoss, frozen=True, tag="absolute"):
         return f"({value}-{mean})*{self.gradient_sql(value, mean, sql)}"
 
     def derivatives(self, values: Array, means: Array, width: float) -> tuple[Array, Array | float]:
-        """The loss has no curvature. In its place stands about that of a parabola that touches it at the residual."""
+        """The loss is not curved. The hessians here add up to about the density of the residuals at 0."""
         residuals, (above, below) = values - means, self.slopes
         gradients = (residuals > 0) * np.float32(above) - (residuals < 0) * np.float32(below)
-        return gradients, np.maximum(np.abs(gradients), min(above, below)) / (np.abs(residuals) + width / 2)
+        return gradients, (above + below) / 2 / (np.abs(residuals) + width / 5)
 
     def gradient_sql(self, value: str, mean: str, sql: Sql) -> str:
         above, below = map(sql.typed_double, self.slopes)

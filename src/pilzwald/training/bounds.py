@@ -23,10 +23,10 @@ def check_bounds(data: TrainingSet, settings: Settings) -> None:
 
 def _check_nodes(data: TrainingSet, settings: Settings) -> None:
     n_trees = (settings.n_trees or 1) * data.objective.n_outputs
-    each, remedy, n_rows = 1, "n_trees", data.whole.n_rows if data.whole else data.n_rows
+    each, remedy, n_rows = 1, "n_trees", data.population.n_rows if data.population else data.n_rows
     if settings.method == "classic":
         # A node needs rows of both sides, so a high `max_nodes` is a fair way to say "no limit".
-        each = min(settings.whole("max_nodes"), max(1, n_rows // (2 * settings.whole("min_eval_fit"))))
+        each = min(settings.integer("max_nodes"), max(1, n_rows // (2 * settings.integer("min_eval_fit"))))
         remedy = "n_trees or max_nodes"
     if n_trees * each > MAX_NODES:
         raise PilzwaldError(

@@ -6,7 +6,7 @@ from pilzwald.settings import Settings
 from pilzwald.threads import Threads
 
 ROW_BYTES = 52  # Beside the codes: the label, the weights, the cell, and two threads' work on a column.
-SCORE_BYTES = 8  # For each class with a score: its odds, whether it is the row's own, and copies for judging.
+SCORE_BYTES = 8  # For each class with a score: its odds, whether it is the row's own, and copies for the holdout.
 THREAD_BYTES = 32  # For each row, while one more thread reads a column or grows a classic tree.
 ENGINE_SHARE = 0.2  # For DuckDB, which works in this process.
 SAMPLE_SHARE = 0.4

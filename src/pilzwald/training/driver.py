@@ -102,7 +102,7 @@ def learn(supply: Supply, task: Task) -> Fitted:
     settings = task.settings
     if not supply.data.features or not supply.data.varies():
         return constant_model(supply.data)
-    learner = importlib.import_module(f"pilzwald.learners.{LEARNERS[settings.method]}.learner")
+    learner = importlib.import_module(f"pilzwald.learners.{LEARNERS[settings.method][0]}")
     # Each classic tree keeps its own lists of rows.
     for_each_row = task.budget(supply.data.n_classes).threads(settings.n_jobs, supply.data.n_rows)
     with for_each_row if settings.method == "classic" else Threads(settings.n_jobs) as threads:
@@ -133,7 +133,7 @@ def _backtest(found: Structure, task: Task) -> Backtest | None:
         if task.asked.time or task.asked.gap is not None:
             raise
         return None
-    earlier, latest = replace(data, whole=None).take(split.earlier), data.take(split.latest)
+    earlier, latest = replace(data, population=None).take(split.earlier), data.take(split.latest)
     fitted = learn(Supply(earlier, make_folds(earlier, task.settings.random_state, single=True)), task)
     quality = data.objective.quality(fitted.scores(latest.codes), latest, earlier)
     return Backtest(time.name, time.kind, time.why, split.last_earlier, split.first_latest, quality)

@@ -42,7 +42,7 @@ def with_interval(
     """A second model learns the size of the errors on held-back rows. The ends are quantiles of error over size."""
     if isinstance(supply, Samples):
         supply.redraw_balanced(10 * CALIBRATION_ROWS)
-    data, level = replace(supply.data, whole=None), settings.interval or 0
+    data, level = replace(supply.data, population=None), settings.interval or 0
     tail, fewest = (1 - level) / 2, round(4 / (1 - level))
     rows, rates = _held_back_predictions(data, settings, learn)
     if len(rows) < fewest:

@@ -53,7 +53,7 @@ def first_sample(passes: Passes, goal: Goal, task: Task) -> tuple[Structure, Tas
     usable = Usable(drawn.rows, drawn.labels, drawn.weights, targets, drawn.values, drawn.exposures)
     data, task = encoded(drawn.table, usable, goal.objective, task)
     rare = {name for name, reason in task.left_out.items() if reason in (CONSTANT, EMPTY)} - idle.keys()
-    data = replace(data, whole=Population(np.array(targets.weights or targets.rows, float), n_rows))
+    data = replace(data, population=Population(np.array(targets.weights or targets.rows, float), n_rows))
     found, task = task.without(dict.fromkeys(rare, TOO_ALIKE)).structure(Rows(data, drawn.table, drawn.rows))
     features = tuple(
         _with_all_rows(

@@ -1,4 +1,4 @@
-"""Rows that the user gives to judge the model on."""
+"""Rows that the user gives to evaluate the model on."""
 
 import contextlib
 from dataclasses import replace
@@ -43,8 +43,8 @@ def validation_set(task: Task, found: Structure) -> tuple[Rows | None, Array]:
             times = own, read_ordered(rows.column(time.name)._replace(learnt=settled(column)), time.kind)
     shared = shared_rows(data, rows.data, times)
     left = np.bincount(data.labels[~shared], minlength=data.n_classes)
-    if shared.any() and (data.whole or not left.all() or left.sum() < data.n_rows / 10):
-        count = f"{'At least ' * bool(data.whole)}{shared.sum():,} training rows are validation rows too"
+    if shared.any() and (data.population or not left.all() or left.sum() < data.n_rows / 10):
+        count = f"{'At least ' * bool(data.population)}{shared.sum():,} training rows are validation rows too"
         raise PilzwaldError(f"{count}, which would flatter the model. Take them out of one of the two.")
     return rows, np.flatnonzero(shared)
 

@@ -41,24 +41,24 @@ def sample_noise(sample: Sample) -> float:
 @kernel
 def order_categories(sums: Array, singleton: Array, middle: int, noise: float, limits: Limits, steps: Array) -> float:
     """Fill `steps` from each code's gradient and hessian. Returns the minimum gain of cutting in that order."""
-    leans = np.empty(len(steps))
-    seen, singleton_lean, n_singletons = 0, 0.0, 0
+    effects = np.empty(len(steps))
+    seen, singleton_effect, n_singletons = 0, 0.0, 0
     for code in range(len(steps)):
-        leans[code] = sums[code, 0] / (sums[code, 1] + 5 * noise)
+        effects[code] = sums[code, 0] / (sums[code, 1] + 5 * noise)
         if sums[code, 1] > 0:
             seen += 1
             if singleton[code]:
-                singleton_lean, n_singletons = singleton_lean + leans[code], n_singletons + 1
+                singleton_effect, n_singletons = singleton_effect + effects[code], n_singletons + 1
     # A category without rows is most like those that came just once; if those are few, like the most average one.
-    typical = leans[middle]
+    typical = effects[middle]
     for code in range(len(steps)):
         if sums[code, 1] == 0:
-            leans[code] = singleton_lean / n_singletons if n_singletons >= 5 else typical
-    order = rising_order(leans)
+            effects[code] = singleton_effect / n_singletons if n_singletons >= 5 else typical
+    order = rising_order(effects)
     step = 0
     for place in range(len(steps)):
-        # Codes that lean alike, as all unseen ones do, stay together.
-        if place and leans[order[place]] != leans[order[place - 1]]:
+        # Codes of equal effect, as all unseen ones do, stay together.
+        if place and effects[order[place]] != effects[order[place - 1]]:
             step = place * min(len(steps), limits.steps) // len(steps)
         steps[order[place]] = step
     return limits.min_category_gain * max(seen - 2, 0) * noise

@@ -59,18 +59,18 @@ class CategorySorter:
         noise = chance / max(shares.sum(), 1e-30)
         self._outliers[own] |= stand_out(gradients, hessians, noise)
 
-        leans, outliers = gradients / (hessians + 5 * noise + 1e-30), self._outliers[own]
+        effects, outliers = gradients / (hessians + 5 * noise + 1e-30), self._outliers[own]
         by_chance = 1 + 3 * math.sqrt(2 * np.square(shares).sum()) / max(shares.sum(), 1e-30)
         if (gradients**2 / masses)[~outliers].sum() > max(least_spread, by_chance) * chance:
             min_gain = 0.6 * chance
             # A category without rows is most like those that came just once, if these are not too few.
             singleton = self._layout.singleton[own] & (hessians > 0)
-            leans[hessians == 0] = leans[singleton].mean() if singleton.sum() >= 5 else 0
+            effects[hessians == 0] = effects[singleton].mean() if singleton.sum() >= 5 else 0
         else:
-            min_gain, leans = noise * (1 + outliers.sum()) if outliers.any() else np.inf, leans * outliers
-            leans[OTHER] = 0
+            min_gain, effects = noise * (1 + outliers.sum()) if outliers.any() else np.inf, effects * outliers
+            effects[OTHER] = 0
         self.orders.min_gains[feature] = min_gain
-        self.orders.steps[own] = _steps(leans, self._n_steps) if min_gain < np.inf else 0
+        self.orders.steps[own] = _steps(effects, self._n_steps) if min_gain < np.inf else 0
 
 
 def code_sums(derivatives: Derivatives, codes: Array, n_codes: int) -> tuple[Array, Array]:
@@ -90,8 +90,8 @@ def stand_out(gradients: Array, hessians: Array, noise: float) -> Array:
     return surprise(gradients, hessians, noise) > math.log(1 + np.count_nonzero(hessians)) + 5
 
 
-def _steps(leans: Array, n_steps: int) -> Array:
-    """Half by rank, and half by the lean itself, so that a few extreme categories can be cut off."""
-    distinct, ranks = np.unique(leans, return_inverse=True)
+def _steps(effects: Array, n_steps: int) -> Array:
+    """Half by rank, and half by the effect itself, so that a few extreme categories can be cut off."""
+    distinct, ranks = np.unique(effects, return_inverse=True)
     places = np.arange(len(distinct)) / len(distinct) + (distinct - distinct[0]) / (np.ptp(distinct) + 1e-30)
     return (places / 2 * (n_steps - 1)).astype(np.uint8)[ranks]

@@ -20,11 +20,11 @@ MOST_CUTS = 12
 def pack(sample: Sample) -> tuple[Array, float]:
     """Each row's packed sums, and the factor that made them whole."""
     gradients, hessians = sample.gradients, sample.hessians
-    wrong, hessian = 1e-30, 0.0
+    size, hessian = 1e-30, 0.0
     for i in range(len(gradients)):
-        wrong += abs(gradients[i])
+        size += abs(gradients[i])
         hessian += hessians[i]
-    factor = 2.0**30 / max(wrong, hessian)
+    factor = 2.0**30 / max(size, hessian)
     packed = np.empty(len(gradients), np.int64)
     for i in range(len(packed)):
         packed[i] = (np.int64(gradients[i] * factor) << 32) + np.int64(hessians[i] * factor) + 1

@@ -45,7 +45,7 @@ class Ensemble:
         self.scores = data.objective.running(data, start)
         self._derivatives: dict[int, Derivatives] = {}
         mean_weight = float(self._weights.sum(dtype=float) / np.count_nonzero(self._weights))
-        self.mean_weight = data.mean_weight if data.whole else mean_weight
+        self.mean_weight = data.mean_weight if data.population else mean_weight
         # For each output, the sum of the gradients' sizes as of the last pass.
         self.sizes = [self.scores.first_size(output) * (mean_weight * data.n_rows) for output in range(len(start))]
         # With one output the threads share out the rows, in an even number of parts; with more, the outputs.

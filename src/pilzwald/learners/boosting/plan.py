@@ -68,7 +68,7 @@ class Plan:
 
 
 def make_plan(data: TrainingSet, settings: Settings) -> Plan:
-    effort, n_rows = EFFORTS[settings.whole("effort")], data.n_rows
+    effort, n_rows = EFFORTS[settings.integer("effort")], data.n_rows
     # What a tree can learn is limited by the smaller side, so a table with a rare class counts as a small one.
     effective_rows = min(n_rows, 4 * int(np.sort(np.bincount(data.labels, minlength=2))[-2]) + 1)
     repeats = data.design_effect  # So does one whose entities repeat.
@@ -77,13 +77,13 @@ def make_plan(data: TrainingSet, settings: Settings) -> Plan:
     sample_rows = max(FEWEST_SAMPLED, int(min(0.4 * n_rows, 80 * math.sqrt(n_rows), 60_000) * effort.sample))
     if settings.max_eval_fit:
         sample_rows = min(sample_rows, 2 * settings.max_eval_fit)
-    is_default = data.n_classes == 2 and settings.whole("effort") <= 3 and settings.n_trees is None
+    is_default = data.n_classes == 2 and settings.integer("effort") <= 3 and settings.n_trees is None
     # A number's gradients have no bound, so one row can sway a cell. Shorter steps and more penalty make up for it.
     rate, l2, gain = (0.17 + 0.2 * size, 1, 1) if data.values is None else (0.1 + 0.27 * size, 3, 0.3 + 0.7 * size)
     return Plan(
         Limits(
-            n_dims=settings.whole("n_dims"),
-            n_cat=settings.whole("n_cat"),
+            n_dims=settings.integer("n_dims"),
+            n_cat=settings.integer("n_cat"),
             cells=int(80 * effort.cells * 3.25**size),
             steps=64 if sample_rows > 4000 else 32,
             l2=2.0 * l2,

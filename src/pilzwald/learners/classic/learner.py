@@ -45,14 +45,14 @@ def fit(supply: Supply, job: Job) -> Fitted:
             )
         ]
     trials = [(trees, supply.validation)] if supply.validation else trials
-    return _calibrated(trees, trials, supply.data, job.settings.whole("n_trees")).with_histograms(supply.data.codes)
+    return _calibrated(trees, trials, supply.data, job.settings.integer("n_trees")).with_histograms(supply.data.codes)
 
 
 def _grow_trees(supply: Supply, fold: int | None, job: Job, done: Iterator[int]) -> list[Tree]:
     layout, settings, (first, *_) = Layout.of(supply.data.features), job.settings, _classes(supply.data)
     growers = [
         TreeGrower(target - first, target, layout, settings, [settings.random_state, target, number])
-        for target, number in itertools.product(_classes(supply.data), range(settings.whole("n_trees")))
+        for target, number in itertools.product(_classes(supply.data), range(settings.integer("n_trees")))
     ]
 
     def grow(grower: TreeGrower) -> None:
@@ -73,7 +73,7 @@ def _classes(data: TrainingSet) -> range:
 
 
 def _grow(grower: TreeGrower, supply: Supply, fold: int | None, job: Job) -> None:
-    data, enough = supply.data, job.settings.whole("max_eval_fit")
+    data, enough = supply.data, job.settings.integer("max_eval_fit")
     tree, spores = grower.tree(), np.empty(data.n_rows, np.uint32)
     find_leaves(lay_out([tree], range(len(data.features))), 0, data.codes, 0, spores)
     if fold is not None and supply.folds:

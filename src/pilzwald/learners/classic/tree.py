@@ -76,8 +76,8 @@ class TreeGrower:
         self.open = []
         while waiting:
             _, _, branch, sides, short = heapq.heappop(waiting)
-            affordable = len(self.nodes) + len(self.open) < self.settings.whole("max_nodes") and not stopping.is_set()
-            if affordable and short and branch.depth < self.settings.whole("max_depth"):
+            affordable = len(self.nodes) + len(self.open) < self.settings.integer("max_nodes") and not stopping.is_set()
+            if affordable and short and branch.depth < self.settings.integer("max_depth"):
                 self.open.append(branch)
             elif affordable and (node := self.grow_node(sides, branch.depth)):
                 branch.siblings[branch.number] = len(self.nodes)
@@ -93,15 +93,15 @@ class TreeGrower:
     def grow_node(self, sides: Sides, depth: int) -> Node | None:
         """The method's six steps. None means a spore."""
         settings = self.settings
-        if depth >= settings.whole("max_depth") or min(map(len, sides)) < max(2, settings.whole("min_eval_fit")):
+        if depth >= settings.integer("max_depth") or min(map(len, sides)) < max(2, settings.integer("min_eval_fit")):
             return None
         targets, others = (self.sample(rows) for rows in sides)
-        n_cat, totals = settings.whole("n_cat"), ((targets.shape[1] + 1) // 2, (others.shape[1] + 1) // 2)
+        n_cat, totals = settings.integer("n_cat"), ((targets.shape[1] + 1) // 2, (others.shape[1] + 1) // 2)
 
         # The first repetition searches all features. The later ones judge only what it shortlists.
         everything = np.arange(len(self.codes))
         first_bins, bits = bin_features(self.codes, self.layout, everything, targets[0], others[0], n_cat)
-        shortlist = search(bits, n_cat + 1, settings.whole("n_dims"), settings.whole("calcs_per_dim"), *totals)
+        shortlist = search(bits, n_cat + 1, settings.integer("n_dims"), settings.integer("calcs_per_dim"), *totals)
         features = np.flatnonzero(np.bincount(shortlist[shortlist >= 0]))
         places = np.where(shortlist < 0, -1, features.searchsorted(shortlist))
         repetitions = [(first_bins, bits, shortlist)] + [
@@ -118,7 +118,7 @@ class TreeGrower:
         return self.branch(bins, table[:, *(slice(own.size) for own in bins)].reshape(2, -1).astype(float))
 
     def sample(self, rows: Array) -> Array:
-        most, n_rep = self.settings.whole("max_eval_fit"), self.settings.whole("n_rep")
+        most, n_rep = self.settings.integer("max_eval_fit"), self.settings.integer("n_rep")
         # Equal weights, as of a rare class in a sample, let rows be drawn without replacement.
         weights = self.weights if len(self.weights) and np.ptp(self.weights[rows]) else self.weights[:0]
         return sample_side(rows, weights, most, n_rep, self.rng.bit_generator.random_raw() >> 1)

@@ -29,9 +29,11 @@ TRIES, FEW_TRIES = 16, 3  # Rounds of the search that may bring no new rule.
 def fit_rules(supply: Supply, job: Job, teach: Callable[[TrainingSet], Fitted]) -> Fitted:
     (settings, threads, progress), data, folds = job, supply.data, supply.folds
     rng, layout = np.random.default_rng(settings.random_state), Layout.of(data.features, settings.monotone)
-    budget, start = settings.whole("max_rules"), data.objective.start(data)
+    budget, start = settings.integer("max_rules"), data.objective.start(data)
     # The fewer the rules, the more each is read, so the more a condition must earn.
-    shaping = Shaping(min(MOST_CONDITIONS, settings.whole("n_dims")), settings.whole("n_cat") > 2, 2 / min(budget, 64))
+    shaping = Shaping(
+        min(MOST_CONDITIONS, settings.integer("n_dims")), settings.integer("n_cat") > 2, 2 / min(budget, 64)
+    )
 
     def search(rows: TrainingSet, tries: int = TRIES, filled_rows: int = FILLED_ROWS) -> RuleSet:
         distilled = _distillation_set(rows, teach(rows), rng, filled_rows)
@@ -87,10 +89,10 @@ def _distillation_set(
     each_class = np.minimum(
         1, DISTILLED_ROWS / data.n_classes / np.bincount(data.labels, minlength=data.n_classes).clip(1)
     )
-    chance = np.maximum(each_class, min(1, DISTILLED_ROWS / data.n_rows))[data.labels]
-    rows = np.flatnonzero(rng.random(data.n_rows) < chance)
+    drawn = np.maximum(each_class, min(1, DISTILLED_ROWS / data.n_rows))[data.labels]
+    rows = np.flatnonzero(rng.random(data.n_rows) < drawn)
     weights = data.row_weights
-    codes, weights = data.codes.take(rows, axis=1), weights[rows] / data.mean_weight / chance[rows]
+    codes, weights = data.codes.take(rows, axis=1), weights[rows] / data.mean_weight / drawn[rows]
     copies = min(MOST_COPIES, filled_rows // len(rows) - 1)
     if copies > 0:
         codes = np.hstack([codes, *(_augmented(codes, data, rng) for _ in range(copies))])

@@ -79,9 +79,9 @@ class RuleSet:
             self.values, gained, loss = self.values - step, loss - new_loss, new_loss
             if gained < 0.3:
                 break
-        wrong = [index for index in range(len(self.rules)) if self._breaks_monotone(index)]
-        if wrong:
-            self._keep([index for index in range(len(self.rules)) if index not in wrong], self.values)
+        broken = [index for index in range(len(self.rules)) if self._breaks_monotone(index)]
+        if broken:
+            self._keep([index for index in range(len(self.rules)) if index not in broken], self.values)
             self.fit(steps)
         signs = np.where(self.values[self.n_outputs :] < 0, -1, 1).tolist()
         self.rules = [rule._replace(sign=sign) for rule, sign in zip(self.rules, signs, strict=True)]
@@ -89,10 +89,10 @@ class RuleSet:
     def add_candidates(self, count: int, rng: np.random.Generator) -> None:
         """Shape new rules for trial scores: from nothing, or from a rule that lacks one of its conditions."""
         scores, starts, n_features = self.scores(), self.layout.starts, len(self.distilled.codes)
-        wrong = np.abs(self.objective.means(scores) - self.distilled.means) @ self.distilled.weights + 1e-9
+        errors = np.abs(self.objective.means(scores) - self.distilled.means) @ self.distilled.weights + 1e-9
         known = {(rule.output, rule.inside.tobytes()) for rule in self.rules}
         parents = list(self.rules)
-        for output in rng.choice(self.n_outputs, count, p=wrong / wrong.sum()).tolist():
+        for output in rng.choice(self.n_outputs, count, p=errors / errors.sum()).tolist():
             passes = np.ones(starts[-1], bool)
             if parents and rng.random() < 0.5:
                 parent = parents[rng.integers(len(parents))]
