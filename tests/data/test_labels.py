@@ -46,15 +46,15 @@ def test_na_is_a_class_unless_the_file_uses_it_for_gaps(tmp_path, gap, classes):
     [
         (["a"] * 200, 'one class only, "a"'),
         ([None] * 200, "no labels"),
-        (X / 7, "holds fractions. It looks continuous"),
-        (X, "200 different values in 200 rows. It looks continuous"),
-        (X.astype("M8[D]"), "Classes must be text"),
+        (X / 7, "holds fractions"),
+        ([f"a{x}" for x in X], "200 different values in 200 rows"),
+        (X.astype("M8[D]"), "It must be text"),
         ([0, 1], "has 2 values, but the table has 200 rows"),
     ],
 )
 def test_labels_that_are_no_classes_are_refused(labels, message):
     with pytest.raises(PilzwaldError, match=message):
-        train_quickly({"x": X}, labels)
+        train_quickly({"x": X}, labels, loss="log_loss")
 
 
 def test_a_validation_label_that_training_lacks_is_refused():

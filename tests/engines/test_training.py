@@ -261,3 +261,12 @@ def test_a_table_that_cannot_be_learnt_from_is_refused_with_the_cause(change, me
         connection.execute(change)
         with pytest.raises(PilzwaldError, match=message):
             pilzwald.train(connection, "y", table="t", sample_weight="w")
+
+
+@pytest.mark.parametrize("settings", [{}, SMALL])
+def test_words_for_no_label_are_no_classes(engine, settings):
+    x = np.arange(20_000 if settings else 1000) % 100
+    labels = np.select([x % 10 == 0, x % 10 == 1, x < 50], ["N/A", "NA", "No"], "Yes")
+    model = train(engine, engine.load(pa.table({"x": x, "y": labels})), n_trees=4, **settings)
+    assert (model.classes, model.forest.summary.rows_without_label) == (["No", "Yes"], len(x) // 5)
+    assert model.forest.terms[0].statistics.weights.sum() == len(x) * 0.8

@@ -7,6 +7,7 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 import sqlalchemy
 
@@ -247,3 +248,30 @@ def test_broken_values_fail_and_those_that_only_drift_pass(engine, customers_mod
 @pytest.mark.parametrize("n_rows", [1, 3, 10, 50, 300, 20_000])
 def test_fresh_rows_pass_though_many_rare_categories_are_new(customers_model, n_rows):
     assert customers_model.verify(customers(n_rows, n_rows))
+
+
+@pytest.mark.only("duckdb")
+@pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
+@pytest.mark.parametrize(
+    ("written", "loaded", "fault"),
+    [
+        ("%d-%m-%y", "strptime(day, '%y-%m-%d')", "is years after"),
+        ("01/%m/%Y", "strptime(day, '%m/%d/%Y')", "days and months change places"),
+        ("%d-%m-%y", "strptime(day, '%d-%m-%y')", None),
+        ("01/%m/%Y", "strptime(day, '%d/%m/%Y') + INTERVAL 8 MONTH", None),
+    ],
+)
+def test_dates_that_a_loader_has_misread_fail(engine, tmp_path, written, loaded, fault):
+    days = (np.datetime64("2023-01-01") + np.random.default_rng(0).integers(700, size=2000)).tolist()
+    rows = pa.table({"day": [day.strftime(written) for day in days], "y": [day.month > 6 for day in days]})
+    pyarrow.csv.write_csv(rows, tmp_path / "rows.csv")
+    model = pilzwald.train(tmp_path / "rows.csv", "y", date_order="dmy", time=False, id=False)
+    verdict = model.verify(engine.connection, query=f"SELECT ({loaded})::date AS day FROM {engine.load(rows)}")
+    assert verdict.ok if fault is None else fault in verdict.faults[0], verdict
+
+
+def test_the_sql_stops_at_codes_that_have_lost_their_zeros(engine):
+    codes = np.arange(400) % 20
+    model = pilzwald.train({"zip": [f"{code:05}" for code in codes], "y": codes % 3 == 0}, "y")
+    with pytest.raises(Exception, match="leading zeros|out of range"):  # noqa: RUF043
+        engine.ask(model.to_sql(engine.load(pa.table({"zip": codes})), engine.name))

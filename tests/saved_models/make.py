@@ -47,13 +47,21 @@ def models():
     rules = pilzwald.train(two, "y", kinds=KINDS, max_rules=12)
     rules.choose_cutoff(two, share=0.2)
     yield "rules_with_cutoff", rules
+    amounts, rows = np.random.default_rng(0).gamma(2, 10 + 30 * is_b), two.drop_columns("y")
+    yield "quantile", pilzwald.train(rows, amounts, kinds=KINDS, n_trees=6, quantile=0.9)
+    insured = {"exposure": "years", "power": 1.4, "interval": 0.8}
+    yield "tweedie", pilzwald.train(with_years(rows), amounts * (weights > 1), kinds=KINDS, n_trees=6, **insured)
+
+
+def with_years(rows):
+    return rows.append_column("years", pa.array(0.5 + np.arange(len(rows)) % 4))
 
 
 def save_models(folder):
     folder.mkdir()
     rows = every_kind(40, 1).drop_columns("y")
     unseen = pa.Table.from_pylist([{}, {"colour": "pink", "shop": 99, "size": np.inf}], rows.schema)
-    rows = pa.concat_tables([rows, unseen])
+    rows = with_years(pa.concat_tables([rows, unseen]))
     pyarrow.parquet.write_table(rows, folder / "rows.parquet")
     for name, model in models():
         model.save(folder / f"{name}.json")

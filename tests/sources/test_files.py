@@ -3,6 +3,8 @@ import gzip
 import os
 import re
 
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from pilzwald import PilzwaldError, PilzwaldWarning
@@ -86,6 +88,9 @@ def test_a_file_as_people_save_it_gives_the_model_of_the_clean_one(file_of, way)
     ("content", "told"),
     [
         (CLEAN + "Total,2970,,,\n", "a row of totals"),
+        (CLEAN + "Total,2970,,,\nSource: CRM,,,,\n", "and the notes below it"),
+        (CLEAN + f",{sum(row * 7 % 50 + 0.25 for row in range(120))},,,\n", "has no name, as a row of totals"),
+        (HEADER + ROWS.replace("\n", f"\n\ufeff{HEADER}", 1), "repeat its header"),
         (f"{HEADER}----,-----,----,----,-\n{ROWS}", "row of dashes"),
         (f"{HEADER}-----+-----\n{ROWS}", "row of dashes"),
         (f"{HEADER},-,,,\n{ROWS}", "row of dashes"),
@@ -234,6 +239,28 @@ def test_stray_quotes_never_swallow_rows(file_of, column, closing, apart):
     rows[120][column], rows[120 + apart][column] = '"Big Joe', closing or "Al"
     with pytest.raises(PilzwaldError, match=r"Row 121 of .* quote"):
         fields(file_of("a,b,c\n" + "".join(",".join(row) + "\n" for row in rows)))
+
+
+def test_stray_quotes_are_found_beside_a_name_with_a_digit(file_of):
+    rows = [f"{row},Shop,{row % 7},ok" for row in range(200)]
+    rows[9], rows[150] = '9,Studio 54,2,"ok', '150,Shop,3,ok"'
+    with pytest.raises(PilzwaldError, match=r"Row 10 of .* quote"):
+        fields(file_of("a,b,c,d\n" + "\n".join(rows)))
+
+
+@pytest.mark.parametrize(
+    ("row", "told"), [("Subtotal,9,,,\n" + ROWS, "If they are sums"), ("Source: CRM,,,,\n", "a note")]
+)
+def test_a_row_that_may_be_no_data_stays_and_is_told(file_of, row, told):
+    with pytest.warns(PilzwaldWarning, match=told):
+        assert row.partition(",")[0] in next(iter(fields(file_of(CLEAN + row)).values()))
+
+
+def test_ids_that_a_double_would_merge_are_refused(tmp_path):
+    for name, ids in (("a", [2**60, 2**60 + 1]), ("b", [1.0, None])):
+        pyarrow.parquet.write_table(pa.table({"id": ids}), tmp_path / f"{name}.parquet")
+    with pytest.raises(PilzwaldError, match="cannot keep all their digits"):
+        fields(tmp_path)
 
 
 def test_two_rows_of_words_that_quotes_may_have_joined_are_told(file_of):

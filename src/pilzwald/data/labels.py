@@ -1,7 +1,7 @@
 """The class of each row, and the weights that training gives it."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -100,8 +100,7 @@ def _spellings(classes: Sequence[Label]) -> dict[Label, int]:
 
 
 def _trimmed(text: pa.Array) -> pa.Array:
-    trimmed = pc.utf8_trim(text, " ")
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    return _without_gaps(pc.utf8_trim(text, " "), lambda: ())
 
 
 def _typed(text: pa.Array, column: Column) -> pa.Array:
@@ -115,13 +114,17 @@ def _typed(text: pa.Array, column: Column) -> pa.Array:
         ):
             if pc.all(pc.match_substring_regex(words, pattern)).as_py():
                 return pc.replace_substring(words, ",", ".").cast(type_)
-    # "None" and "-" are likely names of classes, and "NULL" is not. "NA" may be North America.
     trimmed = pa.array([unicodedata.normalize("NFC", word.strip()) for word in text.to_pylist()], pa.string())
+    return _without_gaps(trimmed, lambda: gaps_among_numbers(column.table))
+
+
+def _without_gaps(trimmed: pa.Array, usual_gaps: Callable[[], Collection[str]]) -> pa.Array:
+    """As classes, "None" and "-" are likely, and "NULL" is not. "NA" may be North America."""
     unlabelled = pc.match_substring_regex(trimmed, r"(?i)^(|#?n/a|<na>|nan|null|\\n|\?)$")
     na = pc.equal(pc.ascii_upper(trimmed), "NA")
     if na.true_count:
-        others = words.drop_null().to_pylist()
-        if not others or is_flag(others) or gaps_among_numbers(column.table) & set(trimmed.filter(na).to_pylist()):
+        others, spelt = tidy(trimmed, GAP_WORDS).drop_null().to_pylist(), set(trimmed.filter(na).to_pylist())
+        if all(own.lstrip("-").isdigit() for own in others) or is_flag(others) or spelt.intersection(usual_gaps()):
             unlabelled = pc.or_(unlabelled, na)
     return pc.if_else(unlabelled, None, trimmed)
 

@@ -61,9 +61,9 @@ def is_units(row: Sequence[str], body: Rows) -> bool:
 
 
 def rows_within(fields: Sequence[str], separator: str) -> int:
-    """If a row with line breaks looks like several rows, each with digits where it has its own, their number."""
+    """If a row with line breaks looks like several rows, each with numbers where it has its own, their number."""
     lines = [line.split(separator) for line in separator.join(fields).splitlines() if line.strip()]
-    known = [place for place, field in enumerate(fields) if re.fullmatch(r"[^\r\n]*\d[^\r\n]*", field)]
+    known = [place for place, field in enumerate(fields) if _VALUE.fullmatch(field)]
     alike = sum(
         len(line) == len(fields) and all(re.search(r"\d", own) or not _is_word(own) for own in _fields(line, known))
         for line in lines

@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pilzwald.data.table import Table
 from pilzwald.errors import PilzwaldError
@@ -87,7 +88,11 @@ def spooled(batches: Iterable[pa.RecordBatch | pa.Table], origin: str, *, typed:
     spills: dict[pa.DataType, _Spill] = {}
 
     @spilling(origin)
-    def stored(piece: pa.ChunkedArray) -> _Stored:
+    def stored(piece: pa.ChunkedArray) -> _Stored | pa.ChunkedArray:
+        if pa.types.is_interval(piece.type):  # Parquet has no such type.
+            return piece
+        if pa.types.is_dictionary(piece.type) and not pa.types.is_string(piece.type.value_type):
+            piece = piece.cast(piece.type.value_type)  # Parquet gives back only those of text.
         if piece.type not in spills:
             spills[piece.type] = _Spill(piece.type)
             unfinished.callback(spilling(origin)(spills[piece.type].close))
@@ -134,15 +139,27 @@ def common_type(types: Iterable[pa.DataType]) -> pa.DataType | None:
 def joined(pieces: Iterable[pa.Array | pa.ChunkedArray], type_: pa.DataType) -> pa.Array:
     if type_ == pa.string():
         type_ = pa.large_string()  # A whole column may hold more than 2 GB.
-    alike = [piece if piece.type == type_ else piece.cast(type_, safe=False) for piece in pieces]
+    alike = [piece if piece.type == type_ else widened(piece, type_) for piece in pieces]
     return one_piece(pa.chunked_array([chunk for piece in alike for chunk in getattr(piece, "chunks", [piece])], type_))
+
+
+def widened(piece: pa.Array | pa.ChunkedArray, type_: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    if not pa.types.is_integer(piece.type):
+        return piece.cast(type_, safe=False)
+    try:
+        return piece.cast(type_)
+    except pa.ArrowInvalid:
+        raise PilzwaldError(
+            f"A column holds whole numbers such as {pc.max(piece)} in some files or rows, and {type_} in others, "
+            "which cannot keep all their digits. Save it as text, or with one type throughout."
+        ) from None
 
 
 def _doubles(pieces: Iterable[pa.ChunkedArray], n_rows: int) -> pa.Array:
     """As `joined` would give them, in half the memory."""
     values, missing, start = np.empty(n_rows), np.zeros(n_rows, bool), 0
     for piece in pieces:
-        values[start : start + len(piece)] = piece.cast(pa.float64()).to_numpy()
+        values[start : start + len(piece)] = widened(piece, pa.float64()).to_numpy()
         if piece.null_count:
             missing[start : start + len(piece)] = piece.is_null().to_numpy()
         start += len(piece)

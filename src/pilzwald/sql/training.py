@@ -75,6 +75,8 @@ class TrainingRows:
         weight = weight if self.weight_unit == 1 else f"{weight}/{self.dialect.typed_double(self.weight_unit)}"
         values += [f"{label} AS vy", f"{weight} AS vw"]
         usable = f"{label} IS NOT NULL" + (f" AND {weight}>0" if self.weight else "")
+        if self.classes and self.label.kind is Kind.TEXT:  # Some words stand for no label.
+            usable += f" AND {self.targets.class_number(label, ((own, 0) for own in self.classes))}=0"
         return f"SELECT {', '.join(values)} FROM {self.source} t WHERE {usable}"
 
     def classed_query(self, places: Sequence[int]) -> str:

@@ -35,7 +35,14 @@ def category_sql(feature: Feature, column: str, dialect: Dialect) -> str:
     """A column of text or of flags, to be looked up among the categories and the gaps, or in `flag_spellings`."""
     if feature.kind is Kind.FLAG:
         return dialect.exact.format(f"lower({_trimmed(column, dialect)})")
-    return dialect.exact.format(_trimmed(column, dialect) if feature.spelling.trim else dialect.text.format(column))
+    text = _trimmed(column, dialect) if feature.spelling.trim else dialect.text.format(column)
+    names = set(map(str, feature.categories))
+    bare = {name.lstrip("0") or "0" for name in names} - names if all(map(str.isdigit, names)) else ()
+    if bare and dialect.is_text and dialect.refusal:
+        lost = f"NOT ({dialect.is_text.format(column)}) AND {text} IN ({','.join(map(dialect.string, sorted(bare)))})"
+        refusal = _refusal(feature, "numbers, which have lost their leading zeros", column, dialect)
+        text = f"(CASE WHEN {lost} THEN {dialect.text.format(f'({refusal})')} ELSE {text} END)"
+    return dialect.exact.format(text)
 
 
 def flag_spellings(feature: Feature, dialect: Dialect) -> dict[str, str | None]:

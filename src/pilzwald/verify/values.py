@@ -4,11 +4,13 @@ Python and the SQL agree on such rows, so comparing the two cannot show it. Rows
 """
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
+from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder
 from pilzwald.data.table import Column
 from pilzwald.data.values import read_ordered
@@ -20,6 +22,7 @@ MANY = 0.2  # New categories, or missing values.
 SOME = 0.1  # Missing values where training had none.
 FEW = 0.02  # Where there is a sign of the cause too.
 LEAST_EXPECTED = 10  # Rows with a value, for its absence to count.
+YEAR = 366 * 86_400
 MOST_FOLLOWED = 20_000  # New categories.
 
 
@@ -33,6 +36,8 @@ class ValueCheck:
         self._zeros = np.zeros(feature.n_codes, np.int64)  # Rows that hold 0 or false, by their code.
         self._whole, self._largest = 0, 0.0
         self._new = Counter[Category]()
+        self._swapped = np.zeros(feature.n_codes, np.int64)  # The codes if the day and the month changed places.
+        self._far = np.zeros(3, np.int64)  # Dates that are a year before those of training, after them, and to come.
 
     def add(self, column: Column) -> None:
         kind, codes = self._feature.kind, np.empty(len(column.values), np.uint16)
@@ -43,6 +48,8 @@ class ValueCheck:
             self._zeros += np.bincount(codes[values == 0], minlength=len(self._zeros))
             self._whole += int((values == np.floor(values)).sum())
             self._largest = np.fmax.reduce(np.abs(values), initial=self._largest)
+            if self._feature.spelling.date_order and self._feature.cuts:
+                self._add_dates(values[np.isfinite(values)])
         if kind.categorical and len(self._new) < MOST_FOLLOWED:
             places, listed = self._encoder.categories(column)
             self._new.update(listed[place] for place in places[codes == OTHER].tolist())
@@ -50,8 +57,39 @@ class ValueCheck:
     def faults(self) -> Iterator[str]:
         if self._counts.any():
             own = self._new_categories if self._feature.kind.categorical else self._cut_amounts
-            found = (own(), self._missing(), self._filled_gaps())
+            found = (own(), self._misread_dates(), self._missing(), self._filled_gaps())
             yield from (f'"{self._feature.name}" {fault}' for fault in found if fault)
+
+    def _add_dates(self, seconds: Array) -> None:
+        first, last = self._feature.cuts[0] - YEAR, self._feature.cuts[-1] + YEAR
+        self._far += [(seconds < first).sum(), (seconds > last).sum(), (seconds > max(last, time.time() + YEAR)).sum()]
+        moments = seconds.astype("M8[s]")
+        years, months = moments.astype("M8[Y]").astype("M8[M]"), moments.astype("M8[M]")
+        day, month = (moments.astype("M8[D]") - months).astype(int), (months - years).astype(int)
+        swapped = ((years + day).astype("M8[D]") + month).astype("M8[s]").astype(float)
+        codes = 1 + np.searchsorted(self._feature.cuts, swapped)
+        self._swapped += np.bincount(np.where(day < 12, codes, MISSING), minlength=len(self._swapped))
+
+    def _misread_dates(self) -> str | None:
+        """Loaders guess at 01/02/23 in their own ways."""
+        if not self._swapped.any():
+            return None
+        (early, late, to_come), usual = self._far.tolist(), FEW + self._before[-1]
+        is_scattered = self._above(early, FEW + self._before[1]) and self._above(late, usual)
+        lost = self._lost(self._counts)
+        is_swapped = not self._swapped[MISSING] and self._lost(self._swapped) < lost / 3
+        if is_scattered or self._above(to_come, usual):
+            fault = f"is years after the dates of training in {self._share(late)}"
+        elif is_swapped and self._above(lost * self._counts.sum(), MANY):
+            fault = "has the dates of training only if its days and months change places"
+        else:
+            return None
+        return f"{fault}. They were written as text such as 01/02/23, which a loader may have misread."
+
+    def _lost(self, counts: Array) -> float:
+        """The share of the training rows whose ranges are empty now, beyond what chance leaves out."""
+        before = self._before[1:]
+        return float(before[counts[1:] == 0].sum() - before @ (1 - before) ** self._counts.sum())
 
     def _new_categories(self) -> str | None:
         feature, expected = self._feature, expected_new_share(self._feature)
@@ -79,8 +117,7 @@ class ValueCheck:
         feature, n_rows = self._feature, self._counts.sum()
         if not (feature.spelling.decimal or feature.spelling.unit) or not feature.cuts:
             return None
-        before = self._before[1:]
-        lost = before[self._counts[1:] == 0].sum() - before @ (1 - before) ** n_rows  # Beyond what chance leaves out.
+        lost = self._lost(self._counts)
         is_cut = self._whole >= lost * n_rows / 2 or 100 * self._largest < feature.cuts[-1]
         if not (is_cut and self._above(lost * n_rows, MANY)):
             return None
@@ -107,7 +144,7 @@ class ValueCheck:
             "Load empty fields as NULL."
         )
 
-    def _above(self, rows: int, share: float) -> bool:
+    def _above(self, rows: float, share: float) -> bool:
         """By more than three standard errors."""
         n_rows = self._counts.sum()
         return bool(share < 1 and rows / n_rows > share + 3 * math.sqrt(share * (1 - share) / n_rows))

@@ -17,7 +17,7 @@ from pilzwald.sources.files.content import Content
 from pilzwald.sources.files.formats import Reader, open_reader
 from pilzwald.sources.files.paths import find_files, split_sheet
 from pilzwald.sources.frames import one_piece
-from pilzwald.sources.spool import common_type, joined, overlaps, spooled
+from pilzwald.sources.spool import common_type, joined, overlaps, spooled, widened
 
 MOST_OPEN = 16  # Files. A folder may hold more than a process may open.
 
@@ -122,7 +122,7 @@ class Files(Source):
 
     def _as_common(self, values: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         type_ = self._types.get(name, values.type)
-        return values if values.type == type_ else values.cast(type_, safe=False)
+        return values if values.type == type_ else widened(values, type_)
 
     def _batch(self, origin: str, first_row: int, rows: pa.Table, names: list[str]) -> Table:
         def fetch(position: int, start: int, stop: int) -> pa.Array:
