@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import pilzwald
+from tests.numbers.tables import LOSSES, policies
 from tests.tables import mixed_table, train_quickly
 
 pytestmark = pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
@@ -39,6 +40,22 @@ def test_every_part_is_drawn_offline_and_fits_the_screen(show, tmp_path, method,
     assert painted == [True] * (3 + len(model.features))
     assert fits(page)
     assert faults == []
+
+
+@pytest.mark.parametrize(("loss", "factor", "sign"), [("squared", 1e-9, "+"), ("poisson", 1, "×")])
+def test_a_number_is_shown_in_its_units_or_as_factors(show, tmp_path, loss, factor, sign):
+    first, second = (policies(loss, 2000, seed)[0] for seed in (0, 1))
+    model = pilzwald.train(first.drop_columns("y"), first["y"].to_numpy() * factor, loss=loss, **LOSSES[loss])
+    page, faults = show(report(model, second, tmp_path, target=second["y"].to_numpy() * factor), 375)
+    parts = page.eval_on_selector_all("section", "all => all.map(one => one.id)")
+    assert parts == ["quality", "rules", "effects", "combinations", "tree", "examples", "sql"]
+    assert (page.locator("#lorenz circle").count(), page.locator("#deciles .dot").count()) == (101, 10)
+    assert page.locator(".effect").first.evaluate("svg => svg.querySelector('polygon').getBBox().height") > 20
+    shown = page.locator("#rules .up").first.inner_text()
+    first_up = next(score for score in model.rules()["score"].to_pylist() if score > (sign == "×"))
+    assert (shown[0], float(shown[1:])) == (sign, pytest.approx(first_up, rel=0.01))
+    assert shown in model._repr_html_()
+    assert (fits(page), faults) == (True, [])
 
 
 def test_the_slider_starts_at_the_cutoff_and_shows_what_a_cutoff_would_flag(show, tmp_path):

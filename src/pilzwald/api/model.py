@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pilzwald.api.rows import Opener
     from pilzwald.drift.result import Drift
     from pilzwald.evaluation.cutoffs import Choice
+    from pilzwald.evaluation.number_result import NumberEvaluation
     from pilzwald.evaluation.result import Evaluation
     from pilzwald.verify.verdict import Verdict
 
@@ -217,8 +218,10 @@ class Model:
         report: str | os.PathLike[str] | None = None,
         keep: Names = (),
         **reading: Unpack[Reading],
-    ) -> "Evaluation":
+    ) -> "Evaluation | NumberEvaluation":
         """Evaluate the model on labelled rows, beside what guessing gives. Print the result, or read its fields.
+
+        A model of a number is held against a constant, and gives a `NumberEvaluation`.
 
         Args:
             data: Rows that the model has not learnt from.
@@ -230,14 +233,22 @@ class Model:
         """
         from pilzwald.api.rows import held_warnings
         from pilzwald.evaluation.evaluate import evaluate
+        from pilzwald.evaluation.numbers import evaluate_number
         from pilzwald.evaluation.totals import add_up
 
+        if positive is not None:
+            self.forest.classifier  # noqa: B018  Refuses a number before any row is read.
         # What reading and scoring warn of, such as new categories, belongs in the JSON and the report too.
         with held_warnings() as held, self._opener.rows(data, reading) as rows:
             keep = [rows.own_name(name) for name in kept_names(keep, rows.names)]
             scored = rows.scored(self.forest.target if target is None else target, sample_weight)
-            totals = add_up(scored, range(len(self.classes)))
-            found = evaluate(scored, totals, positive, dict.fromkeys(str(warning.message) for warning in held))
+            found: Evaluation | NumberEvaluation
+            totals: Any
+            if self.loss == "log_loss":
+                found = evaluate(scored, totals := add_up(scored, range(len(self.classes))), positive)
+            else:
+                found, totals = evaluate_number(scored)
+            found.warnings.extend(dict.fromkeys(str(warning.message) for warning in held))
             if report is not None:
                 from pilzwald.report.content import report_content
                 from pilzwald.report.html import report_html

@@ -32,7 +32,7 @@ def evaluate(
     ] = None,
     **reading: Any,
 ) -> None:
-    """Evaluate a model on labelled rows, beside what guessing gives."""
+    """Evaluate a model on labelled rows, beside what guessing or a constant gives."""
     check_output(output, model, data)
     check_output(report, model, data)
     if report and output and report.resolve() == output.resolve():
@@ -85,6 +85,7 @@ def cutoff(
     """
     check_output(output, data)
     loaded = load(model)
+    loaded.forest.classifier  # noqa: B018  Refuses a number, whatever else is asked.
     if clear and all(given is None for given in (data, share, precision, false_alarm_cost, miss_cost)):
         loaded.clear_cutoff()
     elif clear or data is None:

@@ -37,22 +37,24 @@ def importance(
     output: TableFile = None,
 ) -> None:
     """Print how far each column, and each strong combination, typically moves the score."""
-    from pilzwald.explain.words import text_words
+    from pilzwald.explain.words import number_words, text_words
 
     check_output(output, model)
-    table = load(model).importance()
+    table = (loaded := load(model)).importance()
     if output:
         write_table(table.drop_columns("columns"), output, for_people=True)
     elif rows := table.to_pylist():
         columns = sum(row["kind"] == "column" for row in rows)
         largest, lines = max(row["importance"] for row in rows) or 1, ["Columns"]
-        for place, row in enumerate(rows[: columns + top]):
+        words = "{:.3f}".format if loaded.loss == "log_loss" else number_words
+        sizes = [words(row["importance"]) for row in rows[: columns + top]]
+        for place, (row, size) in enumerate(zip(rows, sizes, strict=False)):
             lines += ["", "Combinations, beyond what their columns do apart"] * (place == columns)
             bar, name = "#" * round(BAR * row["importance"] / largest), " × ".join(map(text_words, row["columns"]))
-            lines.append(f"{row['importance']:6.3f}  {bar:<{BAR}}  {name}")
+            lines.append(f"{size:>{max(6, *map(len, sizes))}}  {bar:<{BAR}}  {name}")
         write_text("\n".join(lines), None)
     else:
-        say("The model uses no column: every row gets the same probabilities.")
+        say("The model uses no column: every row gets the same score.")
 
 
 @reads_rows

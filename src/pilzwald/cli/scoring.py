@@ -26,7 +26,7 @@ def predict(
     spreadsheet: Spreadsheet = True,
     **reading: Any,
 ) -> None:
-    """Score rows: each one's class, probabilities and, with a cut-off, flag, as CSV."""
+    """Score rows: each one's number, or its class, probabilities and any flag, as CSV."""
     write_scores(model, data, output, into, replace, spreadsheet, keep=keep or (), **reading)
 
 

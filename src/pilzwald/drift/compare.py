@@ -7,11 +7,12 @@ from pilzwald.drift.counting import LEAST_WATCHED, Counts, watched_bins
 from pilzwald.drift.result import ColumnDrift, Drift, ScoreDrift, share_words
 from pilzwald.drift.stability import PSI_THAT_MATTERS, pooled, significant, stability
 from pilzwald.errors import PilzwaldError
-from pilzwald.explain.words import condition_words, value_words
+from pilzwald.explain.words import condition_words, number_words, value_words
 from pilzwald.model.conditions import Range
 from pilzwald.model.features import FIRST_CATEGORY, MISSING, Category, Feature
 from pilzwald.model.forest import Forest, ScoreHistogram
 from pilzwald.model.terms import Bins
+from pilzwald.objectives import NumberLoss
 from pilzwald.scoring.unseen import expected_new_share
 
 FALSE_ALARMS = 0.001  # The probability of one, for each kind of test, over all columns and scores.
@@ -47,8 +48,15 @@ def _score_drift(forest: Forest, target: int, histogram: ScoreHistogram, now: Ar
     findings = []
     if psi > limit:
         edge, old, new = _widest_gap(before, now)
-        findings.append(f"score > {histogram.edges[edge] * forest.scale:.3g} {_change(old, new)}")
-    return ScoreDrift(forest.classes[forest.classifier.output_classes[target]], psi, limit, findings)
+        findings.append(f"{_above_words(forest, histogram.edges[edge])} {_change(old, new)}")
+    return ScoreDrift(forest.subjects[target], psi, limit, findings)
+
+
+def _above_words(forest: Forest, points: int) -> str:
+    if not isinstance(loss := forest.objective, NumberLoss):
+        return f"score > {points * forest.scale:.3g}"
+    rate = float(loss.predict(np.array([points]), forest.scale))
+    return f"{'rate' if loss.exposure else 'prediction'} > {number_words(rate, loss.unit)}"
 
 
 def _column_drift(

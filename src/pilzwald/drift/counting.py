@@ -11,6 +11,7 @@ from pilzwald.execution.local import LocalRows
 from pilzwald.model.features import FIRST_CATEGORY, MISSING, OTHER, Category
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Bins, TableTerm
+from pilzwald.objectives import LogLoss
 
 if TYPE_CHECKING:
     from pilzwald.execution.in_engine import EngineRows
@@ -49,7 +50,8 @@ def watched_bins(forest: Forest) -> list[Bins]:
 
 
 def count_rows(rows: "LocalRows | EngineRows", forest: Forest) -> Counts:
-    watched, classes = watched_bins(forest), forest.classifier.output_classes
+    watched = watched_bins(forest)
+    classes = forest.objective.output_classes if isinstance(forest.objective, LogLoss) else range(1)
     terms = [TableTerm(0, (bins,), np.zeros(bins.size)) for bins in watched]
     asked = Aggregate(terms=terms, keys=[POINTS], classes=classes)
     leaves, groups = rows.aggregate("Counting", asked)

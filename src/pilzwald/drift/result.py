@@ -11,7 +11,7 @@ from pilzwald.objectives.base import Label
 
 
 class ScoreDrift(NamedTuple):
-    label: Label  # The class whose score it is.
+    label: Label  # The class whose score it is, or the name of a numeric target.
     psi: float
     limit: float
     findings: list[str]  # In words. None means calm.

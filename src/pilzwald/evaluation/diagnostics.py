@@ -21,10 +21,7 @@ MOST_COMPARED = 20  # Columns, to tell the training rows by.
 def diagnostics(scored: ScoredRows, totals: Totals, target: int, loss: Figure) -> Iterator[str]:
     forest = scored.forest
     sought, levels = class_words(forest.target, forest.classes[target]), totals.sums[target].by_probability
-    if _are_training_rows(scored, totals):
-        yield "These look like the training rows, which flatter the model. Judge it on rows that it has not seen."
-    for name, share in forest.summary.leaks.items():
-        yield f"Likely leak: {leak_words(forest, name, share)}."
+    yield from flattery(scored, tuple(own.by_prediction.rows.sum() for own in totals.sums.values()))
     for side, verb in ((OWN, "with"), (OTHER, "without")):
         if (count := int(levels.only(side).rows.sum())) < FEW_ROWS:
             yield f"Too few rows to trust the figures: {count} {verb} {sought}."
@@ -38,10 +35,17 @@ def diagnostics(scored: ScoredRows, totals: Totals, target: int, loss: Figure) -
         yield f"The model expects {sought} in {expected / total:.1%} of these rows, but {found / total:.1%} have it."
 
 
-def _are_training_rows(scored: ScoredRows, totals: Totals) -> bool:
+def flattery(scored: ScoredRows, class_rows: tuple[int, ...]) -> Iterator[str]:
+    """What makes any model look better than it is."""
+    if _are_training_rows(scored, class_rows):
+        yield "These look like the training rows, which flatter the model. Judge it on rows that it has not seen."
+    for name, share in scored.forest.summary.leaks.items():
+        yield f"Likely leak: {leak_words(scored.forest, name, share)}."
+
+
+def _are_training_rows(scored: ScoredRows, class_rows: tuple[int, ...]) -> bool:
     """The model keeps no rows, but other rows will hardly match its count of every class and in every bin."""
     forest = scored.forest
-    class_rows = tuple(own.by_prediction.rows.sum() for own in totals.sums.values())
     if class_rows != forest.summary.class_rows or not forest.used_features:
         return False
     watched = watched_bins(forest)[:MOST_COMPARED]

@@ -1,7 +1,5 @@
 """How good a model is on labelled rows, each figure beside what guessing gives."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from pilzwald.errors import PilzwaldError
@@ -21,7 +19,7 @@ from pilzwald.sql.aggregates import LEAST_PROBABILITY
 USUAL_SHARE = 0.1
 
 
-def evaluate(scored: ScoredRows, totals: Totals, positive: Label | None, earlier_warnings: Iterable[str]) -> Evaluation:
+def evaluate(scored: ScoredRows, totals: Totals, positive: Label | None) -> Evaluation:
     forest, n_classes = scored.forest, len(scored.forest.classes)
     if not totals.rows(OWN, OTHER):
         raise PilzwaldError(f"No row of {totals.counts.origin} has a label, so there is nothing to judge by.")
@@ -52,7 +50,7 @@ def evaluate(scored: ScoredRows, totals: Totals, positive: Label | None, earlier
     gap = sum(band.rows * abs(band.predicted - band.rate) for band in calibration) / total
     return Evaluation(
         headline=headline,
-        warnings=[*diagnostics(scored, totals, target, loss), *earlier_warnings],
+        warnings=list(diagnostics(scored, totals, target, loss)),
         target=forest.target,
         positive=forest.classes[target],
         rows=totals.rows(OWN, OTHER),

@@ -20,12 +20,12 @@ _BAND_EDGES = [band / BANDS for band in range(1, BANDS)]  # A probability on an 
 squared_weight = Formula(
     ("weight",), np.square, lambda sql, w: f"CASE WHEN {w}>{sql.typed_double(1 / MOST_WEIGHT)} THEN {w}*{w} ELSE 0 END"
 )
-_LOSS = formula(
-    "weight mean target class",
+_LOSS = Formula(
+    ("weight", "mean", "target", "class"),
     lambda w, mean, target, k: (
         w * -np.log(np.maximum(mean, LEAST_PROBABILITY), where=target == k, out=np.zeros(len(w)))
     ),
-    "CASE WHEN {2}={3} THEN -{0}*ln({1}) ELSE 0 END",
+    lambda sql, w, mean, target, k: f"CASE WHEN {target}={k} THEN -{w}*{sql.ln}({mean}) ELSE 0 END",
 )
 MEASURES = EXPECTED, _LOSS
 
@@ -57,7 +57,7 @@ def class_keys(n_classes: int, exact: bool = False) -> list[Formula]:
     def in_sql(sql: Dialect, mean: str, target: str, number: str) -> str:
         odds = f"{mean}/{sql.greatest}(1-{mean},{sql.typed_double(LEAST_PROBABILITY)})"
         band = " ".join(f"WHEN {mean}<={sql.typed_double(edge)} THEN {i}" for i, edge in enumerate(_BAND_EDGES))
-        key = f"floor(ln({odds})*{per_unit}+{sql.typed_double(0.5)})*{BANDS}+CASE {band} ELSE {BANDS - 1} END"
+        key = f"floor({sql.ln}({odds})*{per_unit}+{sql.typed_double(0.5)})*{BANDS}+CASE {band} ELSE {BANDS - 1} END"
         return f"CASE WHEN {target}>=0 THEN ({key})*{SIDES}+CASE WHEN {target}={number} THEN {OWN} ELSE {OTHER} END END"
 
     reads = ("mean", "target", "class", *["margin"] * (n_classes == 2))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,12 +18,45 @@ MOST_IN_MATRIX = 8
 MOST_MISTAKES = 10
 
 
+class TextTable(NamedTuple):
+    title: str
+    rows: Sequence[tuple[str, ...]]  # The header comes first.
+
+
 @dataclass(frozen=True, repr=False)
-class Evaluation:
-    """`print` it for the text. `reach`, `deciles` and the calibration are those of the class `positive`."""
+class Judgement:
+    """What the evaluations of classes and of a number share."""
 
     headline: str
     warnings: list[str]
+
+    def basis(self) -> str:
+        """The rows that the figures rest on, in words."""
+        raise NotImplementedError
+
+    def tables(self) -> list[TextTable]:
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=1, allow_nan=False)
+
+    def __repr__(self) -> str:
+        lines = [self.headline, self.basis()]
+        for title, rows in self.tables():
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines.append(f"\n{title}")
+            for first, *rest in rows:
+                lines.append("  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Judgement):
+    """`print` it for the text. `reach`, `deciles` and the calibration are those of the class `positive`."""
+
     target: str
     positive: Label
     rows: int
@@ -44,37 +77,17 @@ class Evaluation:
     confusion: list[list[float]]  # [true class][predicted class]
     guessing_confusion: list[list[float]]
 
-    def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+    def basis(self) -> str:
+        weight = f", of weight {self.weight:,.0f} in all; the other counts are sums of weights" * (self.unit != "rows")
+        left_out = left_out_words({"without a label": self.rows_without_label, "of weight 0": self.rows_without_weight})
+        return f"Judged on {self.rows:,} rows{weight}.{left_out} Flagged: {self.flagged_by}."
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, allow_nan=False)
-
-    def __repr__(self) -> str:
-        return "\n".join(_lines(self))
-
-
-class TextTable(NamedTuple):
-    title: str
-    rows: Sequence[tuple[str, ...]]  # The header comes first.
+    def tables(self) -> list[TextTable]:
+        return [table(self) for table in (overall, by_class, by_decile, by_band, confusion)]
 
 
-def _lines(found: Evaluation) -> Iterator[str]:
-    yield found.headline
-    yield rows_words(found)
-    for table in (overall, by_class, by_decile, by_band, confusion):
-        title, rows = table(found)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        yield f"\n{title}"
-        for first, *rest in rows:
-            yield "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
-
-
-def rows_words(found: Evaluation) -> str:
-    weight = f", of weight {found.weight:,.0f} in all; the other counts are sums of weights" * (found.unit != "rows")
-    counts = {"without a label": found.rows_without_label, "of weight 0": found.rows_without_weight}
-    left_out = "".join(f" Left out {count:,} {reason}." for reason, count in counts.items() if count)
-    return f"Judged on {found.rows:,} rows{weight}.{left_out} Flagged: {found.flagged_by}."
+def left_out_words(counts: dict[str, int]) -> str:
+    return "".join(f" Left out {count:,} {reason}." for reason, count in counts.items() if count)
 
 
 def overall(found: Evaluation) -> TextTable:

@@ -19,7 +19,8 @@ class Formula(NamedTuple):
 
     A row brings its `weight` and its `target`. For a `class`, by its number, the model gives the `points` and the
     `mean`, and of more than two classes the `margin` and the `prediction`. A numeric target is one class, of number
-    0, whose `mean` is the row's rate.
+    0, whose `mean` is the row's rate. `ScoredRows` then bring an `exposure` too, and their `target` is for one unit of
+    it. An interval gives `low` and `high`.
     """
 
     reads: tuple[str, ...]
@@ -67,7 +68,13 @@ class Scored:
                 return self.forest.classifier.margins(self.points, number)
             case "prediction":
                 return self._predictions
+            case "low" | "high":
+                return np.asarray(self._results[self.forest.objective.result_names().index(name)])
         return self.given[name]
+
+    @cached_property
+    def _results(self) -> list[Any]:
+        return self.forest.objective.results(self.points, self.forest.scale, self.given["exposure"])
 
     @cached_property
     def _means(self) -> Array:
@@ -178,12 +185,15 @@ class RowCounts(NamedTuple):
 class Example(NamedTuple):
     kept: list[Any]
     number: int | None  # Counted from 0. Rows in a database have none.
-    label: int
+    target: float  # Or the number of its class.
     codes: Array  # [used feature]
 
 
 class ScoredRows(Protocol):
-    """Rows with a target and a weight, and a model. Each call is one pass over those whose weight is above 0."""
+    """Rows with a target and a weight, and a model. Each call is one pass over those whose weight is above 0.
+
+    If a numeric target was named, the rows that lack it are left out too.
+    """
 
     forest: Forest
     counts: RowCounts | None  # An engine knows them from the start, and Python after a pass.
@@ -194,4 +204,7 @@ class ScoredRows(Protocol):
     def aggregate(self, doing: str, asked: Aggregate) -> Sums: ...
 
     def examples(self, number: int, wanted: Sequence[tuple[bool, int]], keep: Sequence[str]) -> list[Example]:
-        """A labelled row for each of `wanted`, which says whether it has the class of this number, and its margin."""
+        """A labelled row for each of `wanted`, which says whether it has the class of this number, and its margin.
+
+        For a number, every row has the class, and the margin is its points.
+        """

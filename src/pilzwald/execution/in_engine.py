@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from pilzwald.arrays import Array
 from pilzwald.data.labels import NO_LABEL, class_numbers
+from pilzwald.data.targets import EXPOSURES, GOOD_EXPOSURE
 from pilzwald.data.weights import GOOD_WEIGHT, check_rows
 from pilzwald.errors import PilzwaldError
 from pilzwald.execution.aggregate import Aggregate, Example, Formula, Groups, RowCounts, Sums
@@ -23,6 +24,7 @@ from pilzwald.model.contributions import Reasons, forest_contributions
 from pilzwald.model.features import Category, Feature, Kind, Spelling
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Bins
+from pilzwald.objectives.numbers import MOST_VALUE, NumberLoss
 from pilzwald.scoring.scorer import Scorer
 from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
 from pilzwald.sources import Progress
@@ -32,9 +34,10 @@ from pilzwald.sources.frames import arrow_table, frame_table
 from pilzwald.sql.aggregates import aggregate_query, by_points_query, examples_query, labelled, new_categories_query
 from pilzwald.sql.builder import Query, column_sql, select_sql
 from pilzwald.sql.scoring import scoring_query
-from pilzwald.sql.targets import TargetSql
+from pilzwald.sql.targets import TargetSql, number_sql
 
 MOST_LABELS = 8 * MAX_CLASSES  # Several may spell one class.
+NO_VALUE, HAS_VALUE = -2, -1
 _FRAME = "\0frame\0"  # Stands in until the rest is escaped. No literal or comment holds a raw NUL.
 
 
@@ -158,6 +161,28 @@ def count_labels(relation: Relation, targets: TargetSql, ask: Callable[[str], li
     return LabelCounts(labels, rows, rows - weightless, weights, total)
 
 
+def count_values(
+    relation: Relation, targets: TargetSql, name: str, loss: NumberLoss, ask: Callable[[str], list[list[Any]]]
+) -> LabelCounts:
+    """One pass, which checks a numeric target, its exposure and the weights. A label is `HAS_VALUE` or `NO_VALUE`."""
+    value, number = targets.label, targets.dialect.typed_double
+    exposure, (least, most) = number_sql(loss.exposure, targets.dialect), map(number, EXPOSURES)
+    lowest = ">=0" if loss.allows(np.zeros(1))[0] else ">0"
+    faults = [
+        (f"abs({value})<={number(MOST_VALUE)}", name, "a finite number below 1e100"),
+        (f"{value}{lowest}" if loss.has_log_link else "1=1", name, f"{loss.allowed} (loss {loss.name()})"),
+        (f"{exposure}>={least} AND {exposure}<={most}", loss.exposure, GOOD_EXPOSURE),
+    ]
+    arms = " ".join(f"WHEN CASE WHEN {test} THEN 0 ELSE 1 END=1 THEN {at}" for at, (test, _, _) in enumerate(faults))
+    label = f"CASE WHEN {value} IS NULL THEN {NO_VALUE} {arms} ELSE {HAS_VALUE} END"
+    found = count_labels(relation, targets._replace(label=label), ask)
+    for kind, rows in sorted(zip(map(int, found.labels), found.rows, strict=True)):
+        if kind >= 0:
+            _, column, expected = faults[kind]
+            raise PilzwaldError(f'Column "{column}" of {relation.origin} lacks {expected} in {rows:,.0f} of its rows.')
+    return found
+
+
 class EngineScoredRows:
     """Only sums come back."""
 
@@ -165,10 +190,13 @@ class EngineScoredRows:
         self.forest, self._rows, self._label, dialect = rows.trained, rows, label, rows.dialect
         if weight:
             check_columns(rows.relation, [Feature(weight, Kind.NUMBER)])
-        text = dialect.text.format(column_sql(label, dialect)) if label else dialect.string("")
-        self._targets = targets = TargetSql(dialect, text, True, weight)
         self.counts: RowCounts | None = None
-        given = {"target": targets.class_number(text, self._count().items()), "weight": targets.weight}
+        if label and isinstance(loss := rows.forest.objective, NumberLoss):
+            given = self._values(label, weight, loss)
+        else:
+            text = dialect.text.format(column_sql(label, dialect)) if label else dialect.string("")
+            self._targets = targets = TargetSql(dialect, text, True, weight)
+            given = {"target": targets.class_number(text, self._count().items()), "weight": targets.weight}
         self._query = labelled(rows.relation.sql, dialect, given)
 
     def by_points(self, measures: Sequence[Formula]) -> Iterator[Groups]:
@@ -187,9 +215,19 @@ class EngineScoredRows:
         inputs = input_table(rows.features, values[len(keep) :], len(places))
         codes = Scorer(rows.forest).encode(arrow_table(inputs, rows.relation.origin, Spelling()))
         return [
-            Example([own[row] for own in values[: len(keep)]], None, int(labels[row]), codes[:, row])
+            Example([own[row] for own in values[: len(keep)]], None, float(labels[row]), codes[:, row])
             for row in np.argsort(places)
         ]
+
+    def _values(self, name: str, weight: str | None, loss: NumberLoss) -> dict[str, str]:
+        """Count and check the rows of a numeric target. Those that lack it get a weight of 0."""
+        rows = self._rows
+        check_columns(rows.relation, [Feature(name, Kind.NUMBER)])
+        value, exposure = (number_sql(own, rows.dialect) for own in (name, loss.exposure))
+        targets = TargetSql(rows.dialect, value, False, weight)
+        self.counts = count_values(rows.relation, targets, name, loss, partial(rows.ask, "Counting")).total
+        weights = f"CASE WHEN {value} IS NULL THEN 0 ELSE {targets.weight} END"
+        return {"target": f"{value}/nullif({exposure},0)", "exposure": exposure, "weight": weights}
 
     def _count(self) -> dict[Category, int]:
         """Count the rows, check their weights, and find the class that each label names."""

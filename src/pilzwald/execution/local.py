@@ -13,6 +13,7 @@ from pilzwald.arrays import Array
 from pilzwald.data.encoding import Encoder, with_names
 from pilzwald.data.labels import NO_LABEL, class_numbers
 from pilzwald.data.table import Column, Table, plain
+from pilzwald.data.targets import read_exposures, read_values
 from pilzwald.data.values import read_numbers
 from pilzwald.data.weights import are_whole, check_rows, checked_weights
 from pilzwald.execution.aggregate import Aggregate, Example, Formula, Groups, RowCounts, Scored, Sums
@@ -20,6 +21,7 @@ from pilzwald.execution.results import Batches, Wanted
 from pilzwald.explain.explainer import Explainer
 from pilzwald.model.features import Category
 from pilzwald.model.terms import Bins
+from pilzwald.objectives import NumberLoss
 from pilzwald.scoring.scorer import Batch, Scorer
 from pilzwald.sources import Progress
 from pilzwald.sources.frames import labelled_rows
@@ -54,8 +56,9 @@ class LocalRows:
             self.progress(doing, done := done + table.n_rows)
 
     def results(self, wanted: Wanted) -> Batches:
-        forest, names = self.scorer.forest, wanted.names
+        forest = self.scorer.forest
         explainer = Explainer(forest, wanted.reasons) if wanted.reasons != 0 or wanted.points else None
+        names = wanted.names
 
         def score(batch: Batch) -> pa.Table:
             points = self.scorer.points(batch.codes)
@@ -108,18 +111,20 @@ class LocalScoredRows:
 
     def aggregate(self, doing: str, asked: Aggregate) -> Sums:
         add = asked.adding({feature: row for row, feature in enumerate(self.forest.used_features)})
-        return reduce(Sums.joined, self._each(doing, lambda rows, codes, *_: add(rows, codes)))
+        starts_evaluation = self._target is not None and self.counts is None
+        return reduce(Sums.joined, self._each(doing, lambda rows, codes, *_: add(rows, codes), warn=starts_evaluation))
 
     def examples(self, number: int, wanted: Sequence[tuple[bool, int]], keep: Sequence[str]) -> list[Example]:
         found: dict[tuple[bool, int], Example] = {}
         for rows, codes, batch, weighed in self._each("Finding examples", lambda *given: given, keep):
-            labels, margins = rows.given["target"], self.forest.classifier.margins(rows.points, number)
+            labels, is_number = rows.given["target"], isinstance(self.forest.objective, NumberLoss)
+            margins = rows.points[0] if is_number else self.forest.classifier.margins(rows.points, number)
             for own, margin in set(wanted) - found.keys():
-                fits = (labels != NO_LABEL) & ((labels == number) == own) & (margins == margin)
+                fits = (is_number or (labels != NO_LABEL) & ((labels == number) == own)) & (margins == margin)
                 for at in np.flatnonzero(fits)[:1].tolist():
                     row = int(np.flatnonzero(weighed)[at])
                     kept = [batch.table.column(name).values[row].as_py() for name in keep]
-                    found[own, margin] = Example(kept, batch.start + row, int(labels[at]), codes[:, at].copy())
+                    found[own, margin] = Example(kept, batch.start + row, float(labels[at]), codes[:, at].copy())
             if len(found) == len(wanted):
                 break
         return [found[one] for one in wanted if one in found]
@@ -131,18 +136,16 @@ class LocalScoredRows:
         keep: Sequence[str] = (),
         warn: bool = False,
     ) -> Iterator[Result]:
-        """`work` gets the rows that have a weight and their codes, their batch, and which of its rows they are."""
+        """`work` gets the rows that count and their codes, their batch, and which of its rows they are."""
 
         def read(batch: Batch) -> tuple[Result, int, int, bool]:
             n_rows = batch.table.n_rows
             weights = np.ones(n_rows) if self._weight is None else checked_weights(_column(batch, self._weight))
-            weighed, codes = weights > 0, batch.codes
-            if not weighed.all():
-                weights, codes = weights[weighed], codes[:, weighed]
-            rows = Scored(
-                self.forest, scorer.points(codes), {"weight": weights, "target": self._labels(batch, weighed)}
-            )
-            return work(rows, codes, batch, weighed), n_rows, len(weights), self._weight is None or are_whole(weights)
+            chosen, given = self._targets(batch, weights > 0)
+            codes, own = (batch.codes, weights) if chosen.all() else (batch.codes[:, chosen], weights[chosen])
+            rows = Scored(self.forest, scorer.points(codes), given | {"weight": own})
+            is_whole = self._weight is None or are_whole(weights)
+            return work(rows, codes, batch, chosen), n_rows, int(np.count_nonzero(weights)), is_whole
 
         scorer, origin, n_rows, with_weight, whole = self._rows.scorer, self._rows.source.origin, 0, 0, True
         tables = self._rows.tables(
@@ -153,6 +156,15 @@ class LocalScoredRows:
             yield result
         check_rows(origin, n_rows, with_weight)
         self.counts = RowCounts(origin, n_rows, with_weight, whole)
+
+    def _targets(self, batch: Batch, weighed: Array) -> tuple[Array, dict[str, Array]]:
+        """The rows that count, and what these bring beside their weight."""
+        if self._target is None or not isinstance(loss := self.forest.objective, NumberLoss):
+            return weighed, {"target": self._labels(batch, weighed)}
+        values = read_values(_column(batch, self._target), loss)
+        exposures = read_exposures(_column(batch, loss.exposure), values) if loss.exposure else np.ones(len(values))
+        chosen = weighed & ~np.isnan(values)
+        return chosen, {"target": values[chosen] / exposures[chosen], "exposure": exposures[chosen]}
 
     def _labels(self, batch: Batch, chosen: Array) -> Array:
         if self._target is None:

@@ -89,9 +89,9 @@ def _check_replaceable(rows: EngineRows, wanted: Wanted, into: str, columns: lis
         raise PilzwaldError(f"There are no rows to score in {rows.relation.origin}, so {into} stays as it is.")
     # A view or a Spark frame hides where its rows come from, so the columns must tell.
     held = {name.casefold() for name in columns}
-    inputs = [feature.name for feature in rows.features if feature.name.casefold() in held]
+    inputs = [feature.name for feature in rows.forest.inputs if feature.name.casefold() in held]
     lost = held - {name.casefold() for name in wanted.names}
-    if inputs and ("prediction" not in held or (lost and len(inputs) == len(rows.features))):
+    if inputs and ("prediction" not in held or (lost and len(inputs) == len(rows.forest.inputs))):
         raise PilzwaldError(
             f'The table {into} holds "{inputs[0]}", which the model reads, so the rows to score may come from it. '
             "Choose another name, or drop it yourself."

@@ -54,12 +54,12 @@ def rules_text(forest: Forest, most: int | None = None) -> str:
     )
     lines = [(base, sum(used), rates[output], output, BASE) for output, base in enumerate(bases(forest))]
     lines += zip(*(columns[name] for name in ("score", "rows", "target_rate", "class", "rule")), strict=True)
-    names, is_factor = [text_words(str(subject)) for subject in forest.subjects], _has_factors(forest)
+    names, is_factor = [text_words(str(subject)) for subject in forest.subjects], has_factors(forest)
     table = [
         (
             f"{'×' if words != BASE else ''}{score:.6g}" if is_factor else f"{score:+.{_digits(forest)}f}",
             f"{rows:,.0f}",
-            f"{rate or 0:>4.0%}" if isinstance(own, LogLoss) else f"mean {number_words(rate or 0)}",
+            f"mean {number_words(rate or 0, own.unit)}" if isinstance(own, NumberLoss) else f"{rate or 0:>4.0%}",
             names[output],
             words,
         )
@@ -84,7 +84,7 @@ def with_bases(forest: Forest, rules: "pa.Table") -> "pa.Table":
     return pa.concat_tables([pa.Table.from_pylist(first, rules.schema), rules])
 
 
-def _has_factors(forest: Forest) -> bool:
+def has_factors(forest: Forest) -> bool:
     return isinstance(forest.objective, NumberLoss) and forest.objective.has_log_link
 
 
@@ -94,7 +94,7 @@ def _digits(forest: Forest) -> int:
 
 def _effect(forest: Forest, points: int) -> float:
     effect = float(forest.objective.effects(np.array(points), forest.scale))
-    return effect if _has_factors(forest) else round(effect, _digits(forest))
+    return effect if has_factors(forest) else round(effect, _digits(forest))
 
 
 def _columns(forest: Forest, most: int | None) -> dict[str, list[Any]]:

@@ -1,6 +1,7 @@
 """Conditions in plain words."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 
@@ -24,9 +25,11 @@ def class_words(target: str, label: Label) -> str:
     return f"{text_words(target)} = {text_words(str(label))}"
 
 
-def number_words(value: float) -> str:
-    """Four digits, or all that stand before the point."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e13 else f"{value:.4g}"
+def number_words(value: float, spread: float = 0) -> str:
+    """Four digits, or all that stand before the point, or as many as show a hundredth of `spread`."""
+    digits = min(15, 2 + math.ceil(math.log10(abs(value) / spread))) if 0 < 100 * spread < abs(value) else 4
+    is_whole = 10 ** (digits - 1) <= abs(value) < 1e13
+    return f"{value:,.0f}" if is_whole else f"{value:,.{digits}g}"
 
 
 def value_words(feature: Feature, value: Category) -> str:

@@ -35,7 +35,7 @@ def strongest_first(forest: Forest) -> list[Tree]:
         rows = tree.statistics.weights
         return float(np.abs(tree.points - tree.points @ rows / (rows.sum() or 1)) @ rows)
 
-    return sorted((term.as_tree() for term in forest.single_terms), key=spread, reverse=True)
+    return sorted((term.as_tree() for term in forest.explained_terms), key=spread, reverse=True)
 
 
 def drawn_tree(forest: Forest, tree: Tree) -> Box:
@@ -45,7 +45,7 @@ def drawn_tree(forest: Forest, tree: Tree) -> Box:
         weight, total = sums[child]
         made = Box(alternatives, weight, total / weight if weight else None)
         if child < 0:
-            made.score = float(tree.points[~child] * forest.scale)
+            made.score = float(forest.objective.effects(tree.points[~child], forest.scale))
         else:
             node = tree.nodes[child]
             made.columns = [text_words(forest.features[bins.feature].name) for bins in node.bins]

@@ -14,6 +14,7 @@ from pilzwald.explain.words import class_words, condition_words, text_words
 from pilzwald.model.conditions import condition
 from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Bins, Tree
+from pilzwald.objectives import LogLoss
 from pilzwald.report.drawing import briefly, strongest_first
 
 MOST_MAPS = 4
@@ -26,7 +27,7 @@ def heat_maps(scored: ScoredRows, unit: float, pairs: Iterable[Sequence[str]], s
     for tree, axes in islice(filter(None, (_strongest_node(forest, names) for names in pairs)), MOST_MAPS):
         # Two more axes tell whether any value is missing.
         missing = [Bins(bins.feature, 2, b"\1".ljust(len(bins.of_code), b"\0")) for bins in axes]
-        grids.append(Grid((*axes, *missing), sought if len(forest.classes) == 2 else tree.output))
+        grids.append(Grid((*axes, *missing), sought if len(forest.subjects) == 1 else tree.output))
     counted = count_cells(scored, grids) if grids else []
     return [_heat_map(forest, grid, sums * unit) for grid, sums in zip(grids, counted, strict=True)]
 
@@ -41,14 +42,19 @@ def _heat_map(forest: Forest, grid: Grid, counted: Array) -> dict[str, Any]:
         for sums in (rows.sum(axis=1), rows.sum(axis=0))
     ]
     rates = [[ratio(hits[i, j], rows[i, j]) for j in shown[1]] for i in shown[0]]
-    hottest = max(rate or 0 for line in rates for rate in line) or 1
+    known = [rate for line in rates for rate in line if rate is not None]
+    coldest = 0 if isinstance(forest.objective, LogLoss) else min(known)
+    span = max(known) - coldest or 1
     return {
         "columns": [text_words(forest.features[bins.feature].name) for bins in axes],
-        "sought": class_words(forest.target, forest.classes[grid.target]),
+        "sought": isinstance(forest.objective, LogLoss) and class_words(forest.target, forest.classes[grid.target]),
         "down": _bin_words(forest, down, shown[0], counted[..., 1, :].any()),
         "across": _bin_words(forest, across, shown[1], counted[..., 1].any()),
         "cells": [
-            [{"rows": rows[i, j], "rate": r, "heat": (r or 0) / hottest} for j, r in zip(shown[1], line, strict=True)]
+            [
+                {"rows": rows[i, j], "rate": r, "heat": 0 if r is None else (r - coldest) / span}
+                for j, r in zip(shown[1], line, strict=True)
+            ]
             for i, line in zip(shown[0], rates, strict=True)
         ],
     }

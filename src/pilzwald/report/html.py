@@ -44,8 +44,7 @@ def _templates() -> Environment:
     templates.tests["fitting"] = _fits
     templates.filters |= {
         "clip": clip,
-        "count": lambda value: f"{value:,.0f}",
-        "percent": lambda value: "–" if value is None else f"{value:.0%}",
-        "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
+        "count": lambda value: f"{value:.2g}" if 0 < value < 1 else f"{value:,.0f}",
+        "percent": lambda value: f"{value:.0%}",
     }
     return templates

@@ -66,7 +66,7 @@ def aggregate_query(
         slots += [str(n_leaves * n_classes + place) for place in range(n_classes)]
         places += range(n_classes)
 
-    is_scored = needs & {"points", "mean", "margin", "prediction"}
+    is_scored = needs & {"points", "mean", "margin", "prediction", "low"}
     query = with_points(rows, forest.features, sums | (output_sums(forest) if is_scored else {}))
     query, of_class, shared = _with_class_values(query, forest, classes, needs)
     purpose, reads = "each row, once for each sum that it is in", [alias for own in of_class.values() for alias in own]
@@ -103,6 +103,10 @@ def _with_class_values(
     of_class, shared = {"class": list(map(str, classes))}, {}
     if needs & {"points", "margin"}:
         of_class["points"] = [points[number] if points[1:] else points[0] for number in classes]
+    if "low" in needs:
+        query, (*_, low, high), reads = with_results(query, forest)
+        query = query.then(Layer("pilz_ends", "the ends of the interval", {"y1": low, "y2": high}, reads))
+        of_class |= {"low": ["y1"], "high": ["y2"]}
     if "mean" in needs and isinstance(forest.objective, NumberLoss):
         of_class["mean"] = ["y0"]
         query = query.then(
@@ -135,14 +139,13 @@ def examples_query(
 ) -> str:
     """One row for each of `wanted`, which says whether it has the class of this number, and its margin.
 
-    Rows of its place in `wanted`, its class number, and `columns`, which are expressions on `column_sql`.
+    Rows of its place in `wanted`, its target, and `columns`, which are expressions on `column_sql`.
     """
-    kept, margin = numbered("k", columns), forest.classifier.margin_sql(number, rows.dialect)
-    arms = " ".join(
-        f"WHEN k0_target{'=' if own else '<>'}{number} AND y0={value} THEN {place}"
-        for place, (own, value) in enumerate(wanted)
-    )
-    rank, usable = "row_number() OVER (PARTITION BY y1 ORDER BY k0_target)", f"y1>=0 AND k0_target>=0 AND {_HAS_WEIGHT}"
+    kept, is_number = numbered("k", columns), isinstance(forest.objective, NumberLoss)
+    margin = "s0" if is_number else forest.classifier.margin_sql(number, rows.dialect)
+    sides = ["", ""] if is_number else [f"k0_target>=0 AND k0_target{test}{number} AND " for test in ("<>", "=")]
+    arms = " ".join(f"WHEN {sides[own]}y0={value} THEN {place}" for place, (own, value) in enumerate(wanted))
+    rank, usable = "row_number() OVER (PARTITION BY y1 ORDER BY k0_target)", f"y1>=0 AND {_HAS_WEIGHT}"
     query = with_points(rows.reading(kept), forest.features, output_sums(forest)).then(
         Layer("pilz_margins", "by how much the class leads", {"y0": margin}, points_aliases(forest)),
         Layer("pilz_wanted", "which example the row can be", {"y1": f"CASE {arms} ELSE -1 END"}, ["y0", *rows.values]),

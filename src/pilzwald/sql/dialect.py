@@ -83,6 +83,7 @@ class Dialect:
     whole: str = "{0}"  # A sum, as a signed integer.
     greatest: str = "greatest"
     least: str = "least"
+    ln: str = "ln"
     lookup: str  # Entry `{index}`, counted from 0, of a list: `{values}`, or `{padded}` to `{width}` characters.
     character_code: str | None = None  # Of character `{index}`, counted from 0, of `{text}`.
     spells_tables: bool = False  # A table is text, with a character for each cell: shorter than a list, but slower.
@@ -162,7 +163,7 @@ def grouped_sum(terms: list[str], between: str = "+", group: str = "({0})") -> s
 
 
 def _is_small_integer(value: float) -> bool:
-    return value.is_integer() and abs(value) < 2**31
+    return float(value).is_integer() and abs(value) < 2**31
 
 
 def name_parts(table: str) -> list[str]:

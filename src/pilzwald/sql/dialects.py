@@ -302,6 +302,7 @@ TSQL = Dialect(
     literals=Literals("CAST('{day}' AS DATE)", *["CAST('{time}' AS DATETIME2)"] * 2),
     name_bytes=128,
     number="CAST({0} AS FLOAT)",
+    ln="log",
     text="CAST({0} AS NVARCHAR(4000))",
     # Every collation ignores spaces at the end, so both sides of a comparison get a last character.
     exact="({0}+N'.') COLLATE Latin1_General_100_BIN2",

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pilzwald.arrays import Array
 from pilzwald.execution.in_engine import EngineRows
 from pilzwald.model.contributions import Reasons
 from pilzwald.model.features import Spelling
+from pilzwald.objectives import NumberLoss
 from pilzwald.scoring.unseen import UnseenValuesWarning
 from pilzwald.sources.engines.matching import input_sql, input_table
 from pilzwald.sources.frames import arrow_table
@@ -37,12 +39,13 @@ class Verifier:
         self, rows: EngineRows, predict: Callable[[pa.Table], pa.Table], reasons: Reasons | None = None
     ) -> None:
         self.rows, self.predict = rows, predict
-        self.forest, self.features, self.dialect = rows.forest, rows.features, rows.dialect
+        self.forest, self.features, self.dialect = rows.forest, rows.forest.inputs, rows.dialect
         self._reasons = reasons
         self._names = output_names(self.forest, [], self.dialect, reasons.top if reasons else 0)
         self._differences: list[Difference] = []
         self._largest_gap = 0.0
-        self._checks = [ValueCheck(feature) for feature in self.features]
+        self._checks = {feature.name: ValueCheck(feature) for feature in rows.features}
+        self._is_number = isinstance(self.forest.objective, NumberLoss)
 
     def run(self, total: int, most: int | None, keys: Sequence[str], deployed: str | None) -> Verdict:
         """Checks `most` of the `total` rows, drawn at random."""
@@ -52,11 +55,12 @@ class Verifier:
         drawn = total if most is None else min(most, total)
         source = relation.some_rows(drawn, at_random=drawn < total)
         own_rows = self._own_rows(source, keys, join) if join or not deployed else 0
-        faults += [fault for check in self._checks for fault in check.faults()]
+        faults += [fault for check in self._checks.values() for fault in check.faults()]
         if not own_rows and not faults:
             faults.append(f"There are no rows to check in {relation.origin}.")
         edge_rows = self._edge_rows() if self.features else 0
-        return Verdict(self.dialect.title, own_rows, total, edge_rows, self._largest_gap, self._differences, faults)
+        counts = own_rows, total, edge_rows
+        return Verdict(self.dialect.title, *counts, self._largest_gap, self._differences, faults, self._is_number)
 
     def _query(self, source: str, keep: dict[str, str]) -> str:
         return scoring_query(self.forest, source, self.dialect, keep, reasons=self._reasons)
@@ -76,8 +80,8 @@ class Verifier:
                 table = input_table(self.features, columns[:first_key], len(batch))
                 self._compare(table, columns[len(inputs) :], dict(zip(keys, columns[first_key:], strict=False)), False)
                 readable = arrow_table(table, self.rows.relation.origin, Spelling())
-                for feature, check in zip(self.features, self._checks, strict=True):
-                    check.add(readable.column(feature.name))
+                for name, check in self._checks.items():
+                    check.add(readable.column(name))
                 count += len(batch)
         return count
 
@@ -100,30 +104,33 @@ class Verifier:
     def _compare(
         self, table: pa.Table, results: Sequence[list[Any]], keys: dict[str, list[Any]], generated: bool
     ) -> None:
-        first_more = 1 + len(self.forest.classes)
-        predictions, *probabilities = results[:first_more]
-        if not predictions:
+        if not results[0]:
             return
         with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):  # `ValueCheck` looks at that.
-            expected = self.predict(table)
-        labels = expected.column(0).to_pylist()
-        ours = np.column_stack([column.to_numpy() for column in expected.columns[1:first_more]])
-        theirs = np.array(probabilities, np.float64).T
-        gaps = np.nan_to_num(np.abs(ours - theirs), nan=1).max(axis=1)
+            expected = [column.to_pylist() for column in self.predict(table).columns[: len(results)]]
+        # A class's reason has one quotient of two doubles as its score, which is exactly the same everywhere.
+        n_results, places = len(self.forest.objective.result_names()), range(len(results))
+        inexact = [*range(n_results), *places[n_results + 1 :: 2]] if self._is_number else places[1:n_results]
+        ours, theirs = (np.array([own[place] for place in inexact], np.float64) for own in (expected, results))
+        gaps = _relative_gaps(ours, theirs, n_results) if self._is_number else np.abs(ours - theirs)
+        gaps = np.nan_to_num(gaps, nan=1, posinf=1).max(axis=0)
         self._largest_gap = max(self._largest_gap, float(gaps.max()))
-        # A reason's score is one quotient of two doubles, so it too is exactly the same everywhere.
-        more = [column.to_pylist() for column in expected.columns[first_more : len(results)]]
-        exact = zip([labels, *more], [predictions, *results[first_more:]], strict=True)
-        unequal = np.any([list(map(operator.ne, *pair)) for pair in exact], axis=0)
+        unequal = [list(map(operator.ne, expected[place], results[place])) for place in places if place not in inexact]
 
-        def named(columns: Sequence[list[Any]], row: int) -> tuple[tuple[str, Any], ...]:
-            return tuple((name, column[row]) for name, column in zip(self._names[first_more:], columns, strict=True))
+        def score(columns: Sequence[list[Any]], row: int) -> Score:
+            first_more, values = 1 if self._is_number else n_results, [column[row] for column in columns]
+            probabilities = tuple(np.array(values[1:first_more], np.float64).tolist())
+            return Score(values[0], probabilities, tuple(zip(self._names, values, strict=True))[first_more:])
 
-        for row in np.flatnonzero(unequal | (gaps > TOLERANCE)).tolist():
+        for row in np.flatnonzero(np.any([*unequal, gaps > TOLERANCE], axis=0)).tolist():
             values = {name: own[row] for name, own in keys.items()}
             values |= {feature.name: table[feature.name][row].as_py() for feature in self.features}
-            python, sql = (
-                Score(labels[row], tuple(ours[row].tolist()), named(more, row)),
-                Score(predictions[row], tuple(theirs[row].tolist()), named(results[first_more:], row)),
-            )
-            self._differences.append(Difference(generated, values, python, sql))
+            self._differences.append(Difference(generated, values, score(expected, row), score(results, row)))
+
+
+def _relative_gaps(ours: Array, theirs: Array, n_results: int) -> Array:
+    """Of [column, row]. An end of an interval may lie near 0 by chance, so no result counts as below the prediction."""
+    sizes = np.abs(ours)
+    sizes[:n_results] = np.fmax(sizes[:n_results], sizes[0])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((ours == theirs) | np.isnan(ours) & np.isnan(theirs), 0, np.abs(ours - theirs) / sizes)

@@ -6,14 +6,16 @@ from typing import Any
 
 from pilzwald.model.features import FLAG_SPELLINGS, Feature, Kind
 from pilzwald.model.forest import Forest
+from pilzwald.objectives.numbers import MOST_VALUE
 
 MOST_CATEGORIES = 200
 SMALLEST = 1e-300  # Stands in for the neighbours of 0, which some engines cannot read as literals.
+EXPOSURES = None, math.nan, math.inf, -math.inf, -1.0, 0.0, 1e-9, 0.3, 1.0, 2.0, 365.25, MOST_VALUE, 2 * MOST_VALUE
 _DAY = 86_400
 
 
 def edge_values(forest: Forest) -> list[list[Any]]:
-    """For each used feature. A time is given as seconds since 1970."""
+    """For each input. A time is given as seconds since 1970."""
     cuts: dict[int, set[int]] = {number: set() for number in forest.used_features}
     for bins in forest.all_bins:
         if not forest.features[bins.feature].kind.categorical:
@@ -22,7 +24,7 @@ def edge_values(forest: Forest) -> list[list[Any]]:
     return [
         [None, *dict.fromkeys(_values(feature, [feature.cuts[cut] for cut in sorted(own)]))]
         for feature, own in zip(features, cuts.values(), strict=True)
-    ]
+    ] + [list(EXPOSURES)] * bool(forest.exposure)
 
 
 def _values(feature: Feature, cuts: Sequence[float]) -> list[Any]:

@@ -37,11 +37,10 @@ def rows_to_verify(
 def _sample(rows: LocalRows, most: int | None, keys: Sequence[str]) -> tuple[pa.Table, int]:
     """The model's columns, with the values that Python reads in them. Each row draws a number, and the lowest stay."""
     forest, rng = rows.scorer.forest, np.random.default_rng(0)
-    features = [forest.features[number] for number in forest.used_features]
     parts, draws, total = [], np.empty(0), 0
     for table in (with_names(own, forest.columns) for own in rows.tables("Loading", keys)):
         columns = {name: plain(table.column(name).values) for name in keys}
-        columns |= {feature.name: typed_values(table.column(feature.name), feature) for feature in features}
+        columns |= {feature.name: typed_values(table.column(feature.name), feature) for feature in forest.inputs}
         parts.append(pa.table(columns or {"row": pa.nulls(table.n_rows)}))
         draws, total = np.append(draws, rng.random(table.n_rows)), total + table.n_rows
         if most is not None and len(draws) > most:

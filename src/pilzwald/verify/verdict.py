@@ -10,11 +10,12 @@ MOST_SHOWN = 10
 class Score(NamedTuple):
     prediction: Any
     probabilities: tuple[float, ...]  # One for each class; NaN where the database gave NULL.
-    more: tuple[tuple[str, Any], ...] = ()  # `flagged` and the reasons, by name.
+    more: tuple[tuple[str, Any], ...] = ()  # The other columns, such as `flagged` and the reasons, by name.
 
     def __str__(self) -> str:
         more = "".join(f", {name}={value!r}" for name, value in self.more)
-        return f"{self.prediction!r} ({', '.join(f'{own:.12g}' for own in self.probabilities)}){more}"
+        probabilities = f" ({', '.join(f'{own:.12g}' for own in self.probabilities)})" * bool(self.probabilities)
+        return f"{self.prediction!r}{probabilities}{more}"
 
 
 class Difference(NamedTuple):
@@ -26,7 +27,7 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """True if there is no fault, and each row got Python's class, flag, reasons, and probabilities within 1e-9."""
+    """True if there is no fault, and each row got Python's class, flag and reasons, and its numbers within 1e-9."""
 
     engine: str
     rows: int
@@ -35,6 +36,7 @@ class Verdict:
     largest_gap: float
     differences: list[Difference]
     faults: list[str]  # What is wrong with the deployment as a whole, in words.
+    relative: bool = False  # The model predicts a number, so gaps are shares of it.
 
     @property
     def ok(self) -> bool:
@@ -46,7 +48,8 @@ class Verdict:
     def __repr__(self) -> str:
         checked = f"{self.rows:,} of your {self.total_rows:,} rows and {self.edge_rows:,} edge rows"
         if self.ok:
-            return f"{self.engine} agrees with Python on {checked}. Largest gap in probability: {self.largest_gap:.1g}."
+            gap = "relative gap" if self.relative else "gap in probability"
+            return f"{self.engine} agrees with Python on {checked}. Largest {gap}: {self.largest_gap:.1g}."
         edges = [difference for difference in self.differences if difference.generated]
         own = [difference for difference in self.differences if not difference.generated]
         lines = [f"Failed: {fault}" for fault in self.faults]

@@ -1,9 +1,14 @@
 // Users' text reaches the page only through textContent, never as HTML.
 const byId = (id) => document.getElementById(id);
-const { unit, curves, effects } = JSON.parse(byId("charts").textContent);
+const { unit, curves, effects, factors, lorenz, deciles } = JSON.parse(byId("charts").textContent);
 
 const count = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 0, roundingMode: "halfEven" });
 const percent = (value) => `${+(100 * value).toFixed(1)}%`;
+function amount(value) {
+  const notation = value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e13) ? "scientific" : "standard";
+  return value.toLocaleString("en-US", { notation, maximumSignificantDigits: 12 }).replace("-", "−");
+}
+const effectWords = (value) => (factors ? `×${+Math.exp(value).toPrecision(3)}` : amount(value));
 const over = (part, whole) => (whole ? part / whole : 0);
 
 function add(parent, tag, attributes, text = "") {
@@ -16,52 +21,61 @@ const line = (svg, look, [x1, y1], [x2, y2]) => add(svg, "line", { class: look, 
 const label = (svg, text, [x, y], anchor = "middle", turn = 0) =>
   add(svg, "text", { "text-anchor": anchor, transform: `translate(${x} ${y}) rotate(${turn})` }, text);
 
-// Both axes run from 0 to 100%, and the diagonal is what the model is held against. A dot is [x, y, radius].
-function squareChart(svg, [across, up, diagonal], points, dots) {
+// The width that the longest of some texts needs.
+function roomFor(svg, texts) {
+  const width = Math.max(...texts.map((text) => label(svg, text, [0, 0]).getComputedTextLength()));
   svg.replaceChildren();
-  const [left, right, top, bottom] = [58, svg.clientWidth - 16, 26, svg.clientHeight - 42];
-  const at = ([x, y]) => [left + x * (right - left), bottom - y * (bottom - top)];
-  for (const tick of [0, 0.2, 0.4, 0.6, 0.8, 1]) {
+  return width + 8;
+}
+
+// Round numbers that span the values.
+function roundTicks(values) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const span = Math.max(high - low, 1e-10 * Math.abs(high)) || 1;
+  const power = 10 ** Math.floor(Math.log10(span / 5));
+  const step = power * [1, 2, 5, 10, 20].find((times) => 5 * times * power >= span);
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.max(2, Math.ceil(high / step) - first + 1) }, (_, place) => (first + place) * step);
+}
+
+// Both axes have the same ticks, and the diagonal is what the model is held against. A dot is [x, y, radius].
+function squareChart(svg, [across, up, diagonal], points, dots, ticks = [0, 0.2, 0.4, 0.6, 0.8, 1], words = percent) {
+  const room = roomFor(svg, ticks.map(words));
+  const [left, right, top, bottom] = [Math.max(58, room + 18), svg.clientWidth - room / 2, 26, svg.clientHeight - 42];
+  const far = (value) => (value - ticks[0]) / (ticks.at(-1) - ticks[0]);
+  const at = ([x, y]) => [left + far(x) * (right - left), bottom - far(y) * (bottom - top)];
+  ticks.forEach((tick, place) => {
     const [x, y] = at([tick, tick]);
     line(svg, "grid", [x, top], [x, bottom]);
     line(svg, "grid", [left, y], [right, y]);
-    label(svg, percent(tick), [x, bottom + 14]);
-    label(svg, percent(tick), [left - 8, y], "end");
-  }
+    if (place % Math.ceil((room * (ticks.length - 1)) / (right - left)) === 0) label(svg, words(tick), [x, bottom + 14]);
+    label(svg, words(tick), [left - 8, y], "end");
+  });
   label(svg, across, [(left + right) / 2, bottom + 33]);
   label(svg, up, [7, (top + bottom) / 2], "middle", -90);
   for (const [look, name, x] of [["curve", "model", right - 165], ["diagonal", diagonal, right - 86]]) {
     line(svg, look, [x, 9], [x + 22, 9]);
     label(svg, name, [x + 28, 9], "start");
   }
-  line(svg, "diagonal", at([0, 0]), at([1, 1]));
+  line(svg, "diagonal", [left, bottom], [right, top]);
   add(svg, "polyline", { class: "curve", points: points.map(at).join(" ") });
   for (const [x, y, radius] of [...points, ...dots]) {
     const [cx, cy] = at([x, y]);
     const dot = add(svg, "circle", { class: radius ? "dot" : "vertex", cx, cy, r: radius ?? 5 });
-    add(dot, "title", {}, `${across}: ${percent(x)}, ${up}: ${percent(y)}`);
+    add(dot, "title", {}, `${across}: ${words(x)}, ${up}: ${words(y)}`);
   }
-}
-
-// Round numbers that span the effects of all columns. With one scale for all, a weak column looks weak.
-function effectTicks() {
-  const all = effects.flatMap((effect) => effect.values);
-  const [low, high] = [Math.min(0, ...all), Math.max(0.001, ...all)];
-  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const step = power * [1, 2, 5, 10].find((times) => 5 * times * power >= high - low);
-  const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];
-  return Array.from({ length: last - first + 1 }, (_, place) => +((first + place) * step).toPrecision(6));
 }
 
 // The bars of ordered values stand, and those of categories lie.
 function effectChart(svg, { labels, values, ordered }) {
-  svg.replaceChildren();
   const names = labels.map((text) => (text.length > 18 ? `${text.slice(0, 17)}…` : text));
-  const room = Math.max(...names.map((name) => label(svg, name, [0, 0]).getComputedTextLength())) + 8;
-  svg.replaceChildren();
-  const ticks = effectTicks();
-  const slanted = ordered && room * names.length > svg.clientWidth - 46;
-  const [left, right, top] = [ordered ? Math.max(36, slanted * 0.7 * room) : room, svg.clientWidth - 10, 6];
+  // With one scale for all columns, a weak one looks weak.
+  const doubling = factors ? Math.LN2 : 1;
+  const ticks = roundTicks([0, ...effects.flatMap((effect) => effect.values)].map((value) => value / doubling)).map((tick) => tick * doubling);
+  const [room, tickRoom] = [roomFor(svg, names), Math.max(36, roomFor(svg, ticks.map(effectWords)))];
+  const slanted = ordered && room * names.length > svg.clientWidth - 10 - tickRoom;
+  const left = ordered ? Math.max(tickRoom, slanted * 0.7 * room) : room;
+  const [right, top] = [svg.clientWidth - (ordered ? 10 : tickRoom / 2), 6];
   const bottom = svg.clientHeight - (slanted ? 0.7 * room + 12 : 22);
   const at = (place, value) => {
     const [along, far] = [place / values.length, (value - ticks[0]) / (ticks.at(-1) - ticks[0])];
@@ -69,15 +83,16 @@ function effectChart(svg, { labels, values, ordered }) {
   };
   const besideAxis = (text, [x, y], isLeft, turn) =>
     label(svg, text, isLeft ? [left - 6, y] : [x, bottom + 12], isLeft || turn ? "end" : "middle", turn);
-  for (const tick of ticks) {
+  const skip = ordered ? 1 : Math.ceil((tickRoom * (ticks.length - 1)) / (right - left));
+  for (const [place, tick] of ticks.entries()) {
     line(svg, tick ? "grid" : "zero", at(0, tick), at(values.length, tick));
-    besideAxis(`${tick}`.replace("-", "−"), at(0, tick), ordered, 0);
+    if ((place - ticks.indexOf(0)) % skip === 0) besideAxis(effectWords(tick), at(0, tick), ordered, 0);
   }
   const band = (ordered ? right - left : bottom - top) / values.length;
   const half = Math.min(0.38, 18 / band);
   values.forEach((value, place) => {
     const corners = [[-half, 0], [half, 0], [half, value], [-half, value]].map(([side, end]) => at(place + 0.5 + side, end));
-    add(add(svg, "polygon", { class: value > 0 ? "up" : "down", points: corners.join(" ") }), "title", {}, `${labels[place]}: ${value}`);
+    add(add(svg, "polygon", { class: value > 0 ? "up" : "down", points: corners.join(" ") }), "title", {}, `${labels[place]}: ${effectWords(value)}`);
     if (!ordered || place % Math.ceil(17 / band) === 0) besideAxis(names[place], at(place + 0.5, 0), !ordered, -45 * slanted);
   });
 }
@@ -120,12 +135,19 @@ function showClass() {
   showBudget();
 }
 
-slider.addEventListener("input", showBudget);
-chooser.addEventListener("change", showClass);
-showClass();
+function showNumber() {
+  const shares = lorenz?.map((share, place) => [place / (lorenz.length - 1), share]);
+  if (shares) squareChart(byId("lorenz"), [`${unit}, from the lowest prediction up`, "actual total", "constant"], shares, []);
+  const dots = deciles.map((means) => [...means, 5]);
+  squareChart(byId("deciles"), ["predicted", "actual mean", "equal"], deciles, dots, roundTicks(deciles.flat()), amount);
+}
+
+slider?.addEventListener("input", showBudget);
+chooser?.addEventListener("change", showClass);
+(curves ? showClass : showNumber)();
 const showEffects = () => document.querySelectorAll(".effect").forEach((svg, index) => effectChart(svg, effects[index]));
 showEffects();
-for (const show of [showBudget, showEffects]) {
+for (const show of [curves ? showBudget : showNumber, showEffects]) {
   addEventListener("resize", show);
   matchMedia("print").addEventListener("change", show);
 }
