@@ -38,7 +38,7 @@ def train(table, *flags):
 
 
 def classes(past):
-    return train(generated.many_classes(20_000, 0, limits.MAX_CLASSES + past))
+    return train(generated.many_classes(20_000, 0, limits.MAX_CLASSES + past), "--loss", "log_loss")
 
 
 def class_memory(past):

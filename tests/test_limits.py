@@ -48,7 +48,7 @@ def test_classes():
     with pytest.raises(GrowingError):
         start(classes(1000), **CLASSIC)
     with pytest.raises(PilzwaldError, match="limit is 1,000 classes"):
-        start(classes(1001))
+        start(classes(1001), loss="log_loss")
 
 
 @pytest.mark.parametrize(

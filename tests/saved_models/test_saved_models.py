@@ -46,7 +46,8 @@ def test_a_saved_model_gives_its_saved_scores_in_python_and_in_sql(path):
     for found in (model.predict_table(rows), in_sql):
         assert found.column_names == list(expected)
         for name, values in found.to_pydict().items():
-            assert values == (pytest.approx(expected[name], abs=1e-12) if name.startswith("p_") else expected[name])
+            is_computed = pyarrow.types.is_floating(found[name].type)
+            assert values == (pytest.approx(expected[name], rel=1e-12, abs=1e-12) if is_computed else expected[name])
 
 
 def bin_of(bins, feature, value):
@@ -83,15 +84,29 @@ def leaf_of(document, term, row):
 @each_file
 def test_a_reader_written_from_the_documentation_gets_the_saved_scores(path):
     document = json.loads(file_bytes(pilzwald.load(path)))
-    classes, positive = (document["objective"][key] for key in ("classes", "positive"))
-    sought = positive if len(classes) == 2 else -1
-    for row, expected in zip(rows_for(path).to_pylist(), scores_for(path)[f"p_{classes[sought]}"], strict=True):
+    scores = scores_for(path)
+    for number, row in enumerate(rows_for(path).to_pylist()):
         points = list(document["intercepts"])
         for term in document["terms"]:
             for output, own in enumerate(term["points"], term["output"] or 0):
                 points[output] += own[leaf_of(document, term, row)]
-        odds = [1] * (len(classes) == 2) + [math.exp(document["scale"] * own) for own in points]
-        assert odds[-1] / sum(odds) == pytest.approx(expected, abs=1e-12)
+        for name, value in results_of(document, points, row).items():
+            assert value == pytest.approx(scores[name][number], rel=1e-12, abs=1e-12)
+
+
+def results_of(document, points, row):
+    objective, scale = document["objective"], document["scale"]
+    if classes := objective.get("classes"):
+        odds = [1] * (len(classes) == 2) + [math.exp(scale * own) for own in points]
+        return {f"p_{classes[objective['positive'] if len(classes) == 2 else -1]}": odds[-1] / sum(odds)}
+    if objective["loss"] == "quantile":
+        return {"prediction": objective["base"] + objective["unit"] * scale * points[0]}
+    exposure, interval = row[objective["exposure"]], objective["interval"]
+    total = objective["base"] * math.exp(scale * points[0]) * exposure
+    return {
+        "prediction": total,
+        "high": total + interval["high"] * math.exp(interval["scale"] * points[1]) * exposure**0.5,
+    }
 
 
 def test_the_saved_models_use_every_kind_of_column():

@@ -160,7 +160,7 @@ def test_labels_and_weights_beside_a_frame_replace_no_column_and_keep_their_name
     x, noise = np.random.default_rng(0).normal(size=(2, 30_000))
     model = pilzwald.train({"weight": x, "Target": noise}, x > noise, sample_weight=noise**2, n_trees=8, **SMALL)
     assert model.predict({"weight": [2.0, 0], "Target": [1.0, 1]}).tolist() == [True, False]
-    with pytest.raises(pilzwald.PilzwaldError, match=r'"w" of .* is negative'):
+    with pytest.raises(pilzwald.PilzwaldError, match=r'"w" of .* a weight of 0 or more'):
         pilzwald.train({"x": x, "w": noise, "y": x > 0}, "y", sample_weight="w", **SMALL)
 
 

@@ -85,7 +85,7 @@ def test_the_estimator_keeps_the_second_class():
 
 
 def test_a_direction_that_the_data_contradict_is_named():
-    with pytest.warns(PilzwaldWarning, match='"bad" gets more likely as "debt" rises, but monotone'):
+    with pytest.warns(PilzwaldWarning, match='y = bad gets more likely as "debt" rises, but monotone'):
         model = pilzwald.train(loans(), "y", monotone={"debt": -1, "age": 1}, positive="bad")
     assert model.forest.summary.contradicted == {"debt": 1}
     assert "Monotone     debt  goes against the data, in which y = bad gets more likely" in model.summary()

@@ -21,8 +21,8 @@ def leak_share_words(forest: Forest, share: float) -> str:
 
 def trend_words(forest: Forest, direction: int) -> str:
     if isinstance(forest.objective, LogLoss):
-        return f'"{forest.subjects[0]}" gets {"more" if direction > 0 else "less"} likely'
-    return f'"{forest.target}" {"rises" if direction > 0 else "falls"}'
+        return f"{class_words(forest.target, forest.subjects[0])} gets {'more' if direction > 0 else 'less'} likely"
+    return f"{text_words(forest.target)} {'rises' if direction > 0 else 'falls'}"
 
 
 def bounds_words(forest: Forest) -> str | None:
@@ -61,7 +61,7 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
     lines += [f"Left out     {text_words(name):<{width}}  {reason}" for name, reason in summary.left_out.items()]
     lines += [f"Likely leak  {leak_words(forest, name, share)}" for name, share in summary.leaks.items()]
     for name, direction in summary.contradicted.items():
-        trend = _plain(f"{trend_words(forest, direction)} as it rises")
+        trend = f"{trend_words(forest, direction)} as it rises"
         lines.append(f"Monotone     {text_words(name)}  goes against the data, in which {trend}")
     lines += _holdout_lines(summary)
     lines.append(f"{_counted(n_rules, 'rule')} in {_counted(len(forest.terms), 'tree')}.")

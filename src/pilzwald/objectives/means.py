@@ -1,18 +1,31 @@
 """The running scores of a loss for numbers. They are kept as standardised means, so a log link needs no `exp`."""
 
+from typing import ClassVar, Protocol
+
 import numpy as np
 
 from pilzwald.arrays import Array
 from pilzwald.compiling import kernel
 from pilzwald.objectives.base import Targets
-from pilzwald.objectives.numbers import NumberLoss
 from pilzwald.objectives.odds import multiply_odds
 
 BLOCK = 32_768  # Rows whose temporary arrays stay in the processor's cache.
 
 
+class Loss(Protocol):
+    """The part of a `NumberLoss` that is needed here."""
+
+    has_log_link: ClassVar[bool]
+    fits_mean: ClassVar[bool]
+
+    def targets(self, rows: Targets) -> Array: ...
+    def means(self, scores: Array) -> Array: ...
+    def deviances(self, values: Array, means: Array) -> Array: ...
+    def derivatives(self, values: Array, means: Array, width: float) -> tuple[Array, Array | float]: ...
+
+
 class Means:
-    def __init__(self, loss: NumberLoss, rows: Targets, start: Array) -> None:
+    def __init__(self, loss: Loss, rows: Targets, start: Array) -> None:
         self._loss, self._values, self._targets = loss, rows.standardised, loss.targets(rows)[0]
         self.state = np.full((1, len(self._values)), loss.means(start)[0], np.float32)
         self._some, self._width = slice(None, None, -(-len(self._values) // 1024)), 1.0

@@ -89,4 +89,4 @@ def _standard_error(influence: Array, weights: Array, entities: Array) -> float:
 
 
 def _short(value: float) -> float:
-    return float(f"{value:.6g}")
+    return float(f"{value:.7g}")
