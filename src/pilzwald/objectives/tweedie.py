@@ -28,7 +28,7 @@ class Poisson(_LogLink, frozen=True, tag="poisson"):
         return 2 * (values * np.log(np.where(values > 0, values, means) / means) - values + means)
 
     def deviance_sql(self, value: str, mean: str, sql: Sql) -> str:
-        return f"2*({value}*ln(CASE WHEN {value}>0 THEN {value} ELSE {mean} END/{mean})-{value}+{mean})"
+        return f"2*({value}*{sql.ln}(CASE WHEN {value}>0 THEN {value} ELSE {mean} END/{mean})-{value}+{mean})"
 
     def derivatives(self, values: Array, means: Array, width: float) -> tuple[Array, Array | float]:
         return values - means, means
@@ -50,7 +50,7 @@ class Gamma(_LogLink, frozen=True, tag="gamma"):
         return 2 * (values / means - np.log(np.maximum(values / means, 1e-37)) - 1)
 
     def deviance_sql(self, value: str, mean: str, sql: Sql) -> str:
-        return f"2*({value}/{mean}-ln({value}/{mean})-1)"
+        return f"2*({value}/{mean}-{sql.ln}({value}/{mean})-1)"
 
     def derivatives(self, values: Array, means: Array, width: float) -> tuple[Array, Array | float]:
         return values / means - 1, 1.0

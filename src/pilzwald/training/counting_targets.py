@@ -8,15 +8,13 @@ import pyarrow as pa
 
 from pilzwald.arrays import Array
 from pilzwald.data.labels import NoClassesError, read_labels
-from pilzwald.data.targets import EXPOSURES, GOOD_EXPOSURE
 from pilzwald.errors import PilzwaldError
-from pilzwald.execution.in_engine import LabelCounts, count_labels
+from pilzwald.execution.in_engine import HAS_VALUE, NO_VALUE, LabelCounts, count_labels, count_values
 from pilzwald.model.features import Kind, Spelling
 from pilzwald.objectives import NumberLoss
-from pilzwald.objectives.numbers import MOST_VALUE
 from pilzwald.sources.engines.fetching import Field
 from pilzwald.sources.frames import arrow_table, to_arrow
-from pilzwald.sql.targets import TargetSql, number_sql
+from pilzwald.sql.targets import TargetSql
 from pilzwald.training.passes import Passes
 from pilzwald.training.task import TargetSummary, Task, check_classes, check_targets
 
@@ -39,28 +37,14 @@ def count_targets(passes: Passes, label: Field, task: Task) -> TargetSummary:
 
 def _count_values(passes: Passes, loss: NumberLoss, task: Task) -> TargetSummary:
     """A table that fits is only counted. One that does not is parted at its mean into two strata."""
-    targets, number = passes.rows.targets, passes.rows.dialect.typed_double
-    exposure, (least, most) = number_sql(loss.exposure, targets.dialect), map(number, EXPOSURES)
-    lowest = ">=0" if loss.allows(np.zeros(1))[0] else ">0"
-    faults = [
-        (f"abs({targets.label})<={number(MOST_VALUE)}", task.target, "a finite number below 1e100"),
-        (
-            f"{targets.label}{lowest}" if loss.has_log_link else "1=1",
-            task.target,
-            f"{loss.allowed} (loss {loss.name()})",
-        ),
-        (f"{exposure}>={least} AND {exposure}<={most}", loss.exposure, GOOD_EXPOSURE),
-    ]
-    arms = " ".join(f"WHEN CASE WHEN {test} THEN 0 ELSE 1 END=1 THEN {at}" for at, (test, _, _) in enumerate(faults))
-    found = _counted(passes, targets._replace(label=f"CASE WHEN {targets.label} IS NULL THEN -2 {arms} ELSE -1 END"))
+    found = count_values(
+        passes.relation, passes.rows.targets, task.target, loss, partial(passes.ask, "counting the rows")
+    )
     kinds = np.array(found.labels, int)
-    for kind, rows in zip(kinds[kinds >= 0].tolist(), found.rows[kinds >= 0], strict=True):
-        _, name, expected = faults[kind]
-        raise PilzwaldError(f'Column "{name}" of {found.total.origin} lacks {expected} in {rows:,.0f} of its rows.')
-    n_rows = int(found.with_weight[kinds == -1].sum())
+    n_rows = int(found.with_weight[kinds == HAS_VALUE].sum())
     if not n_rows:
         raise PilzwaldError(f'The target "{task.target}" has no values in {found.total.origin}.')
-    unused = int(found.rows[kinds == -2].sum()), int(found.rows[kinds == -1].sum()) - n_rows
+    unused = int(found.rows[kinds == NO_VALUE].sum()), int(found.rows[kinds == HAS_VALUE].sum()) - n_rows
     passes.rows = replace(passes.rows, weight_unit=_weight_unit(found))
     if n_rows <= task.budget(2).rows:
         return TargetSummary([0, 1], (n_rows, 0), (), *unused, loss)
