@@ -70,12 +70,21 @@ class Ensemble:
         return sum(rest, first), cells
 
     def add(self, output: int, partition: Partition, amendment: Amendment | None = None) -> TableTerm:
-        """Give a table its points, from all rows, and add it to the scores."""
+        """As `step`, and gives the table with its points and its statistics."""
         table, cells = self.tally(output, partition)
         by_sign = table[:, :, WEIGHT]
         statistics = Statistics(by_sign.sum(axis=1), self.scores.cell_sums(output, cells, self._weights, by_sign))
         if amendment:
             amendment.apply(table)
+        points = self._step(output, partition, table, cells)
+        is_free = not (self._monotone and bin_orders(partition.axes, partition.of_code, self._layout))
+        return TableTerm(output, partition.bins, points, amendment.statistics if amendment else statistics, is_free)
+
+    def step(self, output: int, partition: Partition) -> None:
+        """Give a table its points, from all rows, and add it to the scores."""
+        self._step(output, partition, *self.tally(output, partition))
+
+    def _step(self, output: int, partition: Partition, table: Array, cells: Array) -> Array:
         noise, rate = max(partition.noise, LEAST_NOISE * self.mean_weight), partition.learning_rate
         points, self.sizes[output] = take_step(
             table, noise, self._rule._replace(learning_rate=rate) if rate else self._rule
@@ -92,7 +101,7 @@ class Ensemble:
 
         self._threads.map(apply, self._spans)
         self.release(output)
-        return TableTerm(output, partition.bins, points, amendment.statistics if amendment else statistics, not orders)
+        return points
 
     def release(self, output: int) -> None:
         if not self._is_single:

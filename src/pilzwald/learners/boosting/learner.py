@@ -165,7 +165,7 @@ class Booster:
         if 0 < self._n_distinct <= len(rounds):
             rounds.append(rounds[-self._n_distinct])
             for partition in rounds[-1][0]:  # Only a single output has that limit.
-                ensemble.add(0, partition)
+                ensemble.step(0, partition)
             return ensemble.scores.end_round()
         worth_threads = self._plan.sample_rows * len(ensemble.codes) > 30_000
 
@@ -174,7 +174,7 @@ class Booster:
             finder.prepare(len(rounds), stalled, seeds[0], ensemble.derivatives(output), ensemble.sizes[output])
             found = self._threads.map(lambda turn: finder.find(turn, seeds[turn]), range(turns), worth_threads)
             for partition in found:
-                ensemble.add(output, partition)
+                ensemble.step(output, partition)
             finder.learn(found)
             return found
 
