@@ -174,3 +174,9 @@ def test_rows_that_are_close_in_time_and_share_their_label_stay_together():
     )
     assert "by stretches of at" in model.summary()
     assert model.forest.summary.quality.auc < 0.62
+
+
+def test_a_few_patients_are_held_back_whole():
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(15), 200)
+    rows = {"patient_id": who, "pulse": rng.normal(who * 7 % 15, 0.3), "y": (who % 2 == 0) ^ (rng.random(3000) < 0.05)}
+    assert "by patient_id" in pilzwald.train(rows, "y").summary()

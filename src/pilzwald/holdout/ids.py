@@ -13,6 +13,7 @@ from pilzwald.holdout.probe import FEWEST_VALUES, Probe
 from pilzwald.holdout.rows import ALONE, MIX, Grouping, Rows, value_keys
 from pilzwald.model.features import FIRST_CATEGORY, Kind
 
+FEWEST_NAMED = 8  # Codes of a column that is named like an id. Fewer could not fill the folds.
 MOST_ROWS_EACH = 40  # With more, a value that only sways the label is taken for a category.
 
 
@@ -28,9 +29,12 @@ def id_grouping(columns: Sequence[str], why: str) -> Grouping:
 
 def find_id(probe: Probe, space: Space, times: Sequence[str], insisted: Collection[str]) -> Grouping | None:
     """`times` may be the time. The user has `insisted` on learning from some columns."""
+    few = (
+        name for name, own in probe.rows.features.items() if own.n_codes >= FEWEST_NAMED and names.is_entity_id(name)
+    )
     found = [
         (evidence[0], probe.repeats(name).share, evidence[1], name)
-        for name in [*probe.unused, *probe.fine]
+        for name in dict.fromkeys([*probe.unused, *probe.fine, *few])
         if name not in insisted and name not in times and (evidence := _evidence(probe, space, name, times))
     ]
     if not found:
