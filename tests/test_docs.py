@@ -18,6 +18,7 @@ import pilzwald
 from pilzwald.api.arguments import Reading
 from pilzwald.settings import METHOD_DEFAULTS, Settings
 from pilzwald.verify.verdict import Difference, Score
+from tests.numbers.tables import policies
 from tests.pages import PAGES, ROOT, blocks, run_shell, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pilzwald.PilzwaldWarning")
@@ -155,7 +156,9 @@ def test_the_reference_has_every_call_with_its_arguments_and_every_field_of_a_re
     model, rows = pilzwald.load(files / "churn.json"), files / "test.csv"
     choice, found, drift = model.choose_cutoff(rows, share=0.1), model.evaluate(rows), model.drift(rows)
     conds = [spore.cond[0] for tree in model.trees for spore in tree.spores]
+    number = pilzwald.train(policies(n_rows=300)[0], "y", n_trees=2, interval=0.8).evaluate(policies(seed=1)[0])
     things = {
+        "NumberEvaluation": [number, number.deciles[0], number.interval],
         "Model": [model],
         "Evaluation": [found, found.auc, found.classes[0], found.deciles[0], found.calibration[0]],
         "Reach": [found.reach],

@@ -2,6 +2,7 @@ import dataclasses
 import sqlite3
 import subprocess
 import sys
+import warnings
 from contextlib import closing
 
 import duckdb
@@ -266,8 +267,33 @@ def test_dates_that_a_loader_has_misread_fail(engine, tmp_path, written, loaded,
     rows = pa.table({"day": [day.strftime(written) for day in days], "y": [day.month > 6 for day in days]})
     pyarrow.csv.write_csv(rows, tmp_path / "rows.csv")
     model = pilzwald.train(tmp_path / "rows.csv", "y", date_order="dmy", time=False, id=False)
-    verdict = model.verify(engine.connection, query=f"SELECT ({loaded})::date AS day FROM {engine.load(rows)}")
+    query = f"SELECT ({loaded})::date AS day FROM {engine.load(rows)}"
+    verdict = model.verify(engine.connection, query=query)
     assert verdict.ok if fault is None else fault in verdict.faults[0], verdict
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.predict(engine.connection, query=query)
+    assert any("may have misread" in str(own.message) for own in caught) == bool(fault)
+
+
+@pytest.mark.only("duckdb")
+def test_predict_warns_of_amounts_that_a_loader_took_for_fractions(engine):
+    amounts = np.random.default_rng(0).integers(1000, 900_000, 2000)
+    written = [f"{own:,},00 €".replace(",", ".", 1) for own in amounts]
+    model = pilzwald.train({"price": written}, amounts % 300_000 > 100_000)
+    table = engine.load(pa.table({"price": amounts}))
+    with warnings.catch_warnings(action="error"):
+        model.predict(engine.connection, table=table)
+    with pytest.warns(pilzwald.PilzwaldWarning, match='"price" lacks the amounts'):
+        model.predict(engine.connection, query=f"SELECT price/1000 AS price FROM {table}")
+
+
+@pytest.mark.only("duckdb")
+def test_text_in_a_deployed_score_is_a_difference(engine):
+    rows = pa.table({"id": [1, 2], "age": [20, 40], "plan": ["pro"] * 2})
+    scores = MODEL.predict_table(rows, "id").to_pydict()
+    deployed = engine.load(pa.table(scores | {"p_yes": [str(scores["p_yes"][0]), "high"]}))
+    verdict = MODEL.verify(engine.connection, engine.load(rows), key="id", deployed=deployed)
+    assert [difference.row["id"] for difference in verdict.differences] == [2]
 
 
 def test_the_sql_stops_at_codes_that_have_lost_their_zeros(engine):

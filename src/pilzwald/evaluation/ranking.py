@@ -23,7 +23,7 @@ class Reach:
     precision: float | None
     recall: float | None
 
-    def sentence(self, sought: str, unit: str) -> str:
+    def sentence(self, sought: str, unit: str = "rows") -> str:
         return (
             f"Flag {self.flagged:,.0f} of {amount_words(self.rows, unit)} and reach {self.hits:,.0f} of the "
             f"{self.targets:,.0f} with {sought}, against {self.hits_at_random:,.0f} at random."

@@ -1,5 +1,6 @@
 """Rows in a database or in Spark. The engine scores them with the model's own SQL, and adds them up."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -26,7 +27,8 @@ from pilzwald.model.forest import Forest
 from pilzwald.model.terms import Bins
 from pilzwald.objectives.numbers import MOST_VALUE, NumberLoss
 from pilzwald.scoring.scorer import Scorer
-from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS
+from pilzwald.scoring.unseen import ENGINE_SAMPLE_ROWS, UnseenValuesWarning
+from pilzwald.scoring.value_check import ValueCheck
 from pilzwald.sources import Progress
 from pilzwald.sources.engines.matching import check_columns, input_sql, input_table
 from pilzwald.sources.engines.relation import Relation
@@ -127,13 +129,21 @@ class EngineRows:
         return [dict(zip(names, map(int, counts), strict=True)) for names, counts in answers]
 
     def warn_of_unseen(self, at_random: bool = True) -> None:
-        """An engine's rows draw the warning that a file's would. Python looks at a sample of them."""
+        """An engine's rows draw the warning that a file's would. Python looks at a sample of them.
+
+        It also warns of amounts and dates that a loader seems to have misread.
+        """
         if self.features:
             inputs = [input_sql(feature, self.dialect) for feature in self.features]
             sql = select_sql(inputs, self.relation.some_rows(ENGINE_SAMPLE_ROWS, at_random))
             columns = self.ask("Checking the values", sql)
             sample = frame_table(input_table(self.features, columns, len(columns[0])), Spelling())
             deque(Scorer(self.forest).stream(lambda _: None, [sample], 1), maxlen=0)
+            # The first rows of a sorted table would lack many values that it holds.
+            for feature in (own for own in self.features if at_random and not own.kind.categorical):
+                (check := ValueCheck(feature)).add(sample.column(feature.name))
+                for fault in check.misreadings():
+                    warnings.warn(f"Column {fault}", UnseenValuesWarning, stacklevel=5)
 
 
 class LabelCounts(NamedTuple):

@@ -16,6 +16,7 @@ from pilzwald.model.contributions import Reasons
 from pilzwald.model.features import Spelling
 from pilzwald.objectives import NumberLoss
 from pilzwald.scoring.unseen import UnseenValuesWarning
+from pilzwald.scoring.value_check import ValueCheck
 from pilzwald.sources.engines.matching import input_sql, input_table
 from pilzwald.sources.frames import arrow_table
 from pilzwald.sql.builder import column_sql, numbered, select_sql
@@ -25,7 +26,6 @@ from pilzwald.sql.scoring import scoring_query
 from pilzwald.verify.deployed import check_deployed
 from pilzwald.verify.edges import edge_values
 from pilzwald.verify.generating import edge_batches
-from pilzwald.verify.values import ValueCheck
 from pilzwald.verify.verdict import TOLERANCE, Difference, Score, Verdict
 
 MOST_BYTES, LEAST_BYTES = 100_000, 10_000  # Of the edge rows in one query.
@@ -111,7 +111,7 @@ class Verifier:
         # A class's reason has one quotient of two doubles as its score, which is exactly the same everywhere.
         n_results, places = len(self.forest.objective.result_names()), range(len(results))
         inexact = [*range(n_results), *places[n_results + 1 :: 2]] if self._is_number else places[1:n_results]
-        ours, theirs = (np.array([own[place] for place in inexact], np.float64) for own in (expected, results))
+        ours, theirs = (np.array([_doubles(own[place]) for place in inexact]) for own in (expected, results))
         gaps = _relative_gaps(ours, theirs, n_results) if self._is_number else np.abs(ours - theirs)
         gaps = np.nan_to_num(gaps, nan=1, posinf=1).max(axis=0)
         self._largest_gap = max(self._largest_gap, float(gaps.max()))
@@ -119,13 +119,21 @@ class Verifier:
 
         def score(columns: Sequence[list[Any]], row: int) -> Score:
             first_more, values = 1 if self._is_number else n_results, [column[row] for column in columns]
-            probabilities = tuple(np.array(values[1:first_more], np.float64).tolist())
+            probabilities = tuple(_doubles(values[1:first_more]).tolist())
             return Score(values[0], probabilities, tuple(zip(self._names, values, strict=True))[first_more:])
 
         for row in np.flatnonzero(np.any([*unequal, gaps > TOLERANCE], axis=0)).tolist():
             values = {name: own[row] for name, own in keys.items()}
             values |= {feature.name: table[feature.name][row].as_py() for feature in self.features}
             self._differences.append(Difference(generated, values, score(expected, row), score(results, row)))
+
+
+def _doubles(values: list[Any]) -> Array:
+    """NaN for NULL. What is no number, as a deployed table may hold, becomes an infinity, which matches no score."""
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, ValueError):
+        return np.concatenate([_doubles([value]) for value in values]) if values[1:] else np.array([np.inf])
 
 
 def _relative_gaps(ours: Array, theirs: Array, n_results: int) -> Array:

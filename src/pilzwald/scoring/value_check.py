@@ -6,7 +6,7 @@ Python and the SQL agree on such rows, so comparing the two cannot show it. Rows
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -55,10 +55,15 @@ class ValueCheck:
             self._new.update(listed[place] for place in places[codes == OTHER].tolist())
 
     def faults(self) -> Iterator[str]:
-        if self._counts.any():
-            own = self._new_categories if self._feature.kind.categorical else self._cut_amounts
-            found = (own(), self._misread_dates(), self._missing(), self._filled_gaps())
-            yield from (f'"{self._feature.name}" {fault}' for fault in found if fault)
+        yield from self._found(self._new_categories) if self._feature.kind.categorical else self.misreadings()
+        yield from self._found(self._missing, self._filled_gaps)
+
+    def misreadings(self) -> Iterator[str]:
+        """The faults that leave each value plausible, so that only many rows together show them."""
+        return self._found(self._cut_amounts, self._misread_dates)
+
+    def _found(self, *checks: Callable[[], str | None]) -> Iterator[str]:
+        return (f'"{self._feature.name}" {fault}' for check in checks if self._counts.any() and (fault := check()))
 
     def _add_dates(self, seconds: Array) -> None:
         first, last = self._feature.cuts[0] - YEAR, self._feature.cuts[-1] + YEAR
