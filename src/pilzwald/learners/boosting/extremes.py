@@ -24,6 +24,9 @@ FEWEST_ROWS = 5000
 
 
 def may_have(data: TrainingSet) -> bool:
+    """The test for doubt needs gradients with a bound, which a number's lack."""
+    if data.values is not None:
+        return False
     return data.n_rows >= FEWEST_ROWS and any(feature.n_codes > MANY_CODES for feature in data.features)
 
 
