@@ -140,7 +140,7 @@ def test_monotone_holds_for_a_number():
 
 
 def test_a_column_that_gives_the_target_away_is_named():
-    with pytest.warns(PilzwaldWarning, match='Likely leak: "with_tax" alone gives .* of the variance'):
+    with pytest.warns(PilzwaldWarning, match='Likely leak: "with_tax" alone gives .* of the order of the values'):
         pilzwald.train(changed(ROWS, with_tax=ROWS["y"].to_numpy() * 1.19), "y", n_trees=5)
 
 
@@ -225,3 +225,62 @@ def test_beyond_the_budget_a_target_of_any_scale_is_found_to_be_a_number(factor,
     with pytest.warns(PilzwaldWarning, match="Capped"):
         model = pilzwald.train(changed(rows, y=y), "y", memory="1MB")
     assert metrics.r2_score(truth, (model.predict(rows) - shift) / factor) > 0.95
+
+
+def skewed(n_rows, seed, zeros=0.0):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, n_rows))
+    return {"a": a, "b": b, "y": np.exp(0.5 * a + 1.8 * rng.normal(size=n_rows)) * (rng.random(n_rows) >= zeros)}
+
+
+def coverage(model, rows):
+    found = model.predict_table(rows)
+    return np.mean((found["low"].to_numpy() <= rows["y"]) & (rows["y"] <= found["high"].to_numpy()))
+
+
+@pytest.mark.parametrize(("loss", "zeros"), [("squared", 0), ("gamma", 0), ("tweedie", 0.02), ("tweedie", 0.7)])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_interval_holds_on_skewed_amounts(loss, zeros, seed):
+    model = pilzwald.train(skewed(3000, seed, zeros), "y", loss=loss, interval=0.9)
+    assert coverage(model, skewed(20_000, 9, zeros)) == pytest.approx(0.9, abs=0.025)
+
+
+def test_under_a_trend_an_interval_is_widened_and_a_quantile_tells_its_share():
+    rng, days = np.random.default_rng(0), np.arange(6000) // 10
+    rows = {"day": days, "a": rng.normal(size=6000), "y": days / 100 + rng.normal(size=6000)}
+    earlier, later = ({name: own[part] for name, own in rows.items()} for part in (slice(5000), slice(5000, None)))
+    model = pilzwald.train(earlier, "y", time="day", interval=0.9)
+    assert "times as wide" in model.summary()
+    assert coverage(model, later) > 0.85
+    assert pilzwald.train(earlier, "y", time="day", quantile=0.9).forest.summary.backtest.below < 0.6
+
+
+def test_rare_claims_are_not_taken_for_mistakes():
+    y = np.zeros(4000)
+    y[:12] = [5, *range(3000, 3011)]
+    assert pilzwald.train(changed(ROWS, y=y), "y", loss="tweedie").predict(ROWS).sum() == pytest.approx(y.sum())
+
+
+def test_a_row_that_outweighs_all_others_is_named():
+    with pytest.warns(PilzwaldWarning, match="One row, whose .* is 999,999, outweighs"):
+        pilzwald.train(changed(ROWS, y=np.append(999_999, ROWS["y"].to_numpy()[1:])), "y", n_trees=2)
+
+
+@pytest.mark.parametrize("outlier", [9999, 999_999])
+def test_the_median_does_not_mind_many_outliers(outlier):
+    rows, truth = policies()
+    y = np.where(np.arange(4000) % 50, rows["y"].to_numpy(), outlier)
+    assert metrics.r2_score(truth, pilzwald.train(changed(rows, y=y), "y", loss="absolute").predict(rows)) > 0.97
+
+
+def test_rates_as_a_spreadsheet_prints_them_are_numbers(tmp_path):
+    printed = [f"{value / 10:.1f}%" for value in ROWS["y"].to_pylist()]
+    pyarrow.csv.write_csv(changed(ROWS, y=printed), tmp_path / "rows.csv")
+    model = pilzwald.train(tmp_path / "rows.csv", "y")
+    assert model.predict(ROWS).mean() == pytest.approx(ROWS["y"].to_numpy().mean() / 1000, rel=1e-3)
+
+
+def test_an_interval_leaves_reasons_and_importance_alone():
+    plain, wide = (trained("squared", max_rules=2, interval=own) for own in (None, 0.9))
+    assert plain.explain(ROWS)["reason_1"] == wide.explain(ROWS)["reason_1"]
+    assert set(plain.importance()["name"].to_pylist()) == set(wide.importance()["name"].to_pylist())

@@ -12,6 +12,7 @@ from pilzwald.data.gaps import tidy
 from pilzwald.data.kinds import gaps_among_numbers, is_flag
 from pilzwald.data.lookalikes import warn_of_lookalikes
 from pilzwald.data.table import Column
+from pilzwald.data.targets import holds_numbers
 from pilzwald.data.values import is_number, is_text, plain, read_numbers
 from pilzwald.data.weights import are_whole, check_rows, checked_weights
 from pilzwald.errors import PilzwaldError, closest
@@ -20,6 +21,7 @@ from pilzwald.model.features import FLAG_SPELLINGS, GAP_WORDS
 from pilzwald.objectives.base import Label
 
 NO_LABEL = -1
+FEW_CLASSES = 30
 _FLAGS = {spelling: flag for flag, spellings in FLAG_SPELLINGS.items() for spelling in spellings}
 
 
@@ -48,11 +50,13 @@ def read_labels(column: Column, n_rows: int = 0) -> tuple[Array, list[Label]]:
         distinct = _trimmed(distinct) if column.typed else _typed(distinct, column)
     if pa.types.is_floating(distinct.type) and not all(v is None or v.is_integer() for v in distinct.to_pylist()):
         raise _continuous(column, "holds fractions")
+    if is_text(distinct.type) and not column.typed and len(distinct) > FEW_CLASSES and holds_numbers(column):
+        raise _continuous(column, "holds amounts")
     if len(distinct) > MAX_CLASSES:
         raise _continuous(
             column, f"has over {MAX_CLASSES:,} different values, and the limit is {MAX_CLASSES:,} classes"
         )
-    if len(distinct) > max(30, n_rows // 2):
+    if len(distinct) > max(FEW_CLASSES, n_rows // 2):
         raise _continuous(column, f"has {len(distinct):,} different values in {n_rows:,} rows")
     labels = distinct.to_pylist()
     classes = sorted({label for label in labels if label is not None})

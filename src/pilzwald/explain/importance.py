@@ -44,6 +44,8 @@ def importance_table(forest: Forest) -> pa.Table:
     columns: dict[tuple[int, ...], float] = dict(
         zip(zip(forest.used_features), np.sqrt(np.mean(squares, axis=0)), strict=True)
     )
+    explained = {bins.feature for term in forest.explained_terms for axes in term.combinations for bins in axes}
+    columns = {key: size for key, size in columns.items() if key[0] in explained}
     rows = []
     for kind, sizes in (("column", columns), ("combination", _combinations(forest, codes, others))):
         for features in sorted(sizes, key=lambda features: -sizes[features]):

@@ -27,7 +27,7 @@ def reasons_of(forest: Forest, top: int) -> Reasons | None:
 def forest_phrases(forest: Forest) -> list[Phrases]:
     """One for each used feature. Of an ordered feature's cuts, those of the trees with most at stake are named."""
     stakes: dict[int, Counter[int]] = {number: Counter() for number in forest.used_features}
-    for term in forest.terms:
+    for term in forest.explained_terms:
         stake = int(np.ptp(term.points))
         for bins in (bins for axes in term.combinations for bins in axes):
             if not forest.features[bins.feature].kind.categorical:

@@ -16,7 +16,9 @@ def _counted(count: int, noun: str) -> str:
 
 
 def leak_share_words(forest: Forest, share: float) -> str:
-    return f"alone gives {share:.0%} of the {'labels' if isinstance(forest.objective, LogLoss) else 'variance'}"
+    return (
+        f"alone gives {share:.0%} of the {'labels' if isinstance(forest.objective, LogLoss) else 'order of the values'}"
+    )
 
 
 def trend_words(forest: Forest, direction: int) -> str:
@@ -64,7 +66,7 @@ def summary_lines(forest: Forest, n_rules: int) -> list[str]:
         trend = f"{trend_words(forest, direction)} as it rises"
         lines.append(f"Monotone     {text_words(name)}  goes against the data, in which {trend}")
     lines += _holdout_lines(summary)
-    lines.append(f"{_counted(n_rules, 'rule')} in {_counted(len(forest.terms), 'tree')}.")
+    lines.append(f"{_counted(n_rules, 'rule')} in {_counted(len(forest.explained_terms), 'tree')}.")
     if summary.cap:
         lines.append(f"Training was still improving when it reached {summary.cap}.")
     if summary.fingerprint != forest.fingerprint:
@@ -97,7 +99,9 @@ def _aim_of_number(forest: Forest, loss: NumberLoss) -> list[str]:
     if words := bounds_words(forest):
         lines.append(f"Capped       {words}")
     if loss.interval:
-        lines.append(f"Interval     from low to high holds {loss.interval.level * 100:g}% of the held-back rows")
+        widening = forest.summary.backtest.widening if forest.summary.backtest else 1
+        rows = f"latest rows, for which it was made {widening:g} times as wide" if widening > 1 else "held-back rows"
+        lines.append(f"Interval     from low to high holds {loss.interval.level * 100:g}% of the {rows}")
     return lines
 
 
@@ -132,7 +136,8 @@ def _quality_lines(summary: Summary, objective: Objective) -> list[str]:
             value_words(Feature(latest.column, latest.kind), own) for own in (latest.first_latest, latest.last_earlier)
         )
         rows = f"{latest.quality.rows:,} rows from {first} on, learnt from those up to {last}"
-        lines.append(f"Latest dates ({rows}): {_figures(latest.quality, objective)}.")
+        below = "" if latest.below is None else f" {latest.below:.0%} of them lie at or below their prediction."
+        lines.append(f"Latest dates ({rows}): {_figures(latest.quality, objective)}.{below}")
     return lines
 
 

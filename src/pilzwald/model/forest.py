@@ -46,6 +46,8 @@ class Backtest:
     last_earlier: float
     first_latest: float
     quality: Quality
+    below: float | None = None  # The share of the latest rows that lie at or below a quantile.
+    widening: float = 1.0  # That an interval needed to hold its share of them, and that the final one has too.
 
 
 @dataclass(frozen=True)

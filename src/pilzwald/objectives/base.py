@@ -86,6 +86,7 @@ class Objective(msgspec.Struct, frozen=True, tag_field="loss", forbid_unknown_fi
 
     metric: ClassVar[str]  # The name of the `figure` of a mean loss.
     longest_step: ClassVar[float]  # Of one term, in scores.
+    usual_loss: ClassVar[float] = float("inf")  # What lies above it comes from outliers, and no term can save it.
     fineness: ClassVar[float] = 1.0  # A factor on the score of one point.
 
     @classmethod

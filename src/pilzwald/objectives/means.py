@@ -44,7 +44,8 @@ class Means:
 
     def end_round(self) -> None:
         if not self._loss.fits_mean:
-            self._width = float(np.abs(self._values[self._some] - self.state[0, self._some]).mean()) + 1e-3
+            residuals = np.abs(self._values[self._some] - self.state[0, self._some])
+            self._width = 1.3 * float(np.median(residuals[residuals > 0])) + 1e-3 if residuals.any() else 1e-3
 
     def first_size(self, output: int) -> float:
         sizes = np.abs(self._loss.derivatives(self._values, self.state[0], self._width)[0])
@@ -54,7 +55,7 @@ class Means:
         return weighted_sums(cells, weights, self._targets, len(by_sign))
 
     def losses(self, state: Array, rows: Targets) -> Array:
-        return self._loss.deviances(rows.standardised, state[0])
+        return self._loss.deviances(rows.standardised, state[0] if self._loss.fits_mean else state[0].astype(float))
 
     def scores(self, state: Array) -> Array:
         return np.log(state, dtype=float) if self._loss.has_log_link else state.astype(float)

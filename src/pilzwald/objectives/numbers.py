@@ -15,6 +15,7 @@ from msgspec import Meta
 
 from pilzwald.arrays import Array
 from pilzwald.objectives.base import Objective, ResultSql, Scores, Sql, Targets
+from pilzwald.objectives.intervals import Interval
 from pilzwald.objectives.metrics import Quality, loss_quality
 
 MOST_VALUE = 1e100
@@ -23,16 +24,6 @@ EXPOSURE = "k0_exposure"  # Its alias in SQL.
 
 Value = Annotated[float, Meta(ge=-MOST_VALUE * 1e20, le=MOST_VALUE * 1e20)]
 Size = Annotated[float, Meta(ge=1e-120, le=MOST_VALUE * 1e20)]
-
-
-class Interval(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Its ends lie `low` and `high` times `exp(scale * points) * sqrt(exposure)` from the prediction."""
-
-    level: Annotated[float, Meta(gt=0, lt=1)]
-    scale: Annotated[float, Meta(gt=0, le=1)]
-    low: Value
-    high: Value
-    stops_at_zero: bool  # No training row had a target below 0.
 
 
 class NumberLoss(Objective, frozen=True):
@@ -67,6 +58,9 @@ class NumberLoss(Objective, frozen=True):
     def best_constant(self, values: Array, weights: Array) -> float:
         return float(np.average(values, weights=weights))
 
+    def usual_distance(self, distances: Array, weights: Array) -> float:
+        return float(np.average(distances, weights=weights))
+
     def allows(self, values: Array) -> Array:
         return np.abs(values) <= MOST_VALUE
 
@@ -77,7 +71,7 @@ class NumberLoss(Objective, frozen=True):
         base = self.best_constant(values, weights)
         if self.has_log_link:
             return msgspec.structs.replace(self, base=base, unit=base, bounds=bounds)
-        size = max(float(np.average(np.abs(values - base), weights=weights)), 1e-100) * 1.000001
+        size = max(self.usual_distance(np.abs(values - base), weights), 1e-100) * 1.000001
         power = math.floor(math.log10(size))
         unit = float(f"{max(digit for digit in (1, 2, 5) if digit == 1 or digit * 10.0**power <= size)}e{power}")
         return msgspec.structs.replace(self, base=base, unit=unit, bounds=bounds)
@@ -88,7 +82,7 @@ class NumberLoss(Objective, frozen=True):
     def standardised(self, values: Array) -> Array:
         """float32. It is rounded, so that the last bits of a scaled or shifted target do not change the model."""
         own = self.in_units(self.capped(values))
-        return (own if self.has_log_link else own.round(5)).astype(np.float32)
+        return (own if self.has_log_link else own.clip(-1e15, 1e15).round(5)).astype(np.float32)
 
     def standardised_sql(self, value: str, sql: Sql) -> str:
         if self.bounds:
@@ -184,9 +178,7 @@ class NumberLoss(Objective, frozen=True):
         known = 1.0 if exposures is None else np.where((exposures >= 0) & (exposures <= MOST_VALUE), exposures, np.nan)
         results = [totals := rates * known, *[rates] * bool(self.exposure)]
         if own := self.interval:
-            sizes = np.exp((points[1] * own.scale).clip(-MOST_LOG, MOST_LOG)) * np.sqrt(known)
-            low, high = totals + own.low * sizes, totals + own.high * sizes
-            results += [np.where((low < 0) & (totals >= 0) & own.stops_at_zero, 0.0, low), high]
+            results += own.ends(totals, np.exp((points[1] * own.scale).clip(-MOST_LOG, MOST_LOG)) * np.sqrt(known))
         return results if exposures is None else [pa.array(own, from_pandas=True) for own in results]
 
     def results_sql(self, scale: float, sql: Sql) -> ResultSql:
@@ -201,9 +193,7 @@ class NumberLoss(Objective, frozen=True):
             reads, columns, size = [*reads, EXPOSURE], ["m0*m1", "m0"], "(m2*sqrt(m1))"
         if own := self.interval:
             aliases["m2"], reads = _exp_sql("s1", own.scale, sql), [*reads, "s1"]
-            low, high = (f"{columns[0]}+({sql.typed_double(end)})*{size}" for end in (own.low, own.high))
-            floored = f"CASE WHEN {low}<0 AND {columns[0]}>=0 THEN {sql.typed_double(0)} ELSE {low} END"
-            columns += [floored if own.stops_at_zero else low, high]
+            columns += own.ends_sql(columns[0], size, sql)
         return ResultSql([("pilz_rate", "the points in the target's units", aliases, reads)], columns, list(aliases))
 
 
@@ -212,13 +202,16 @@ def _exp_sql(points: str, scale: float, sql: Sql) -> str:
 
 
 def wild_bounds(values: Array) -> tuple[float, float] | None:
-    """The range of the other values, if each of a few lies a hundred times as far out as all others together."""
-    distances, most = np.abs(values - np.median(values[:: -(-len(values) // 1000)])), 1 + len(values) // 200
-    if len(values) < 20 or distances.max() < distances.sum() / (2 * most):
+    """The range of the other values, if each of a few lies a hundred times as far out as all others together.
+
+    Values on the median, such as the zeros among rare claims, are not counted among the others.
+    """
+    distances = np.abs(values - np.median(values[:: -(-len(values) // 1000)]))
+    most = 1 + (count := np.count_nonzero(distances)) // 200
+    if count < 20 or distances.max() < distances.sum() / (2 * most):
         return None
     ordered = np.sort(distances)
-    nearer = np.cumsum(ordered)[-most - 1 : -1]
-    is_wild = (ordered[-most:] > 100 * nearer) & (nearer > 0)
+    is_wild = ordered[-most:] > 100 * np.cumsum(ordered)[-most - 1 : -1]
     if not is_wild.any():
         return None
     tame = values[distances < ordered[-most:][is_wild.argmax()]]

@@ -14,6 +14,7 @@ from pilzwald.objectives.numbers import NumberLoss
 class Absolute(NumberLoss, frozen=True, tag="absolute"):
     metric: ClassVar[str] = "mean absolute error"
     fits_mean: ClassVar[bool] = False
+    usual_loss: ClassVar[float] = 3.0
 
     @property
     def slopes(self) -> tuple[float, float]:
@@ -39,6 +40,10 @@ class Absolute(NumberLoss, frozen=True, tag="absolute"):
     def gradient_sql(self, value: str, mean: str, sql: Sql) -> str:
         above, below = map(sql.typed_double, self.slopes)
         return f"CASE WHEN {value}>{mean} THEN {above} WHEN {value}<{mean} THEN -{below} ELSE 0 END"
+
+    def usual_distance(self, distances: Array, weights: Array) -> float:
+        """Outliers must not make the points coarse."""
+        return weighted_quantile(distances[distances > 0], weights[distances > 0], 0.5) if distances.any() else 0.0
 
     def best_constant(self, values: Array, weights: Array) -> float:
         return weighted_quantile(values, weights, self.slopes[0] / sum(self.slopes))

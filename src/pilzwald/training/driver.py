@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from pilzwald.data.leaks import strong_columns
 from pilzwald.data.table import Table
 from pilzwald.data.training_set import TrainingSet
@@ -19,10 +21,11 @@ from pilzwald.learners.rules.learner import DISTILLED_ROWS, fit_rules
 from pilzwald.learners.supply import Job, Samples, Supply
 from pilzwald.model.forest import Backtest, Forest, Holdout
 from pilzwald.objectives import NumberLoss
-from pilzwald.settings import LEARNERS
+from pilzwald.settings import LEARNERS, Settings
 from pilzwald.threads import Threads
+from pilzwald.training.balance import balanced
 from pilzwald.training.encoding import encoded
-from pilzwald.training.numbers import balanced, with_interval
+from pilzwald.training.intervals import fewest_rows, widening_for, with_interval
 from pilzwald.training.result import Goal, finished
 from pilzwald.training.task import TargetSummary, Task, Usable
 from pilzwald.training.validation import share_of_known_entities, validation_set, without_shared
@@ -72,11 +75,18 @@ def fit(back_end: BackEnd, targets: TargetSummary, task: Task) -> Forest:
     if isinstance(loss := data.objective, NumberLoss):
         loss, mean = balanced(loss, supply, fitted)
         if task.settings.interval:
-            loss, fitted = with_interval(
-                loss, supply, fitted, task.settings, lambda own, settings: learn(own, replace(task, settings=settings))
-            )
+            loss, fitted = _with_interval(loss, supply, fitted, task, latest.widening if latest else 1.0)
         goal = Goal(loss, loss, goal.targets._replace(mean=mean))
     return finished(task, goal, data, fitted, holdout, latest, samples.n_passes if samples else 0, alone)
+
+
+def _with_interval(
+    loss: NumberLoss, supply: Supply, fitted: Fitted, task: Task, widening: float = 1.0
+) -> tuple[NumberLoss, Fitted]:
+    def learn_by(rows: Supply, settings: Settings) -> Fitted:
+        return learn(rows, replace(task, settings=settings))
+
+    return with_interval(loss, supply, fitted, task.settings, learn_by, widening)
 
 
 def _without_memorising(found: Structure, fitted: Fitted, task: Task) -> tuple[Structure, Supply, Fitted] | None:
@@ -134,6 +144,16 @@ def _backtest(found: Structure, task: Task) -> Backtest | None:
             raise
         return None
     earlier, latest = replace(data, population=None).take(split.earlier), data.take(split.latest)
-    fitted = learn(Supply(earlier, make_folds(earlier, task.settings.random_state, single=True)), task)
+    supply = Supply(earlier, make_folds(earlier, task.settings.random_state, single=True))
+    fitted = learn(supply, task)
     quality = data.objective.quality(fitted.scores(latest.codes), latest, earlier)
-    return Backtest(time.name, time.kind, time.why, split.last_earlier, split.first_latest, quality)
+    result = Backtest(time.name, time.kind, time.why, split.last_earlier, split.first_latest, quality)
+    if not isinstance(data.objective, NumberLoss):
+        return result
+    loss = balanced(data.objective, supply, fitted)[0]
+    if not loss.fits_mean:
+        is_below = loss.targets(latest)[0] <= loss.expected(fitted.scores(latest.codes))[0]
+        result = replace(result, below=round(float(np.average(is_below, weights=latest.row_weights)), 4))
+    if task.settings.interval and earlier.n_rows >= 2 * fewest_rows(task.settings.interval):
+        result = replace(result, widening=widening_for(latest, *_with_interval(loss, supply, fitted, task)))
+    return result

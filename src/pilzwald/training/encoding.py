@@ -9,7 +9,7 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.learners.boosting.plan import grid_ranges
 from pilzwald.model.features import Feature
 from pilzwald.objectives import NumberLoss, Objective
-from pilzwald.training.task import Task, Usable
+from pilzwald.training.task import Task, Usable, warn
 
 
 def encoded(table: Table, usable: Usable, objective: Objective, task: Task) -> tuple[TrainingSet, Task]:
@@ -17,6 +17,8 @@ def encoded(table: Table, usable: Usable, objective: Objective, task: Task) -> t
     rows, labels, weights, _, values, exposures = usable
     if isinstance(objective, NumberLoss) and values is not None:
         objective = objective.centred_on(values, np.ones(len(values)) if weights is None else weights)
+        if objective.fits_mean:
+            _warn_of_one_row(objective.capped(values), weights, task.target)
     task.progress("Encoding the columns", 0)
     counts = weights if exposures is None else None  # An exposure does not say how often a row came.
     n_ranges = grid_ranges(len(labels), task.settings)
@@ -26,6 +28,15 @@ def encoded(table: Table, usable: Usable, objective: Objective, task: Task) -> t
     return TrainingSet(features, codes, labels, weights, objective, values=values, exposures=exposures), task.without(
         left_out
     )
+
+
+def _warn_of_one_row(values: Array, weights: Array | None, target: str) -> None:
+    amounts = np.abs(values - np.median(values[:: -(-len(values) // 1000)])) * (1 if weights is None else weights)
+    if np.count_nonzero(amounts) >= 100 and 2 * amounts.max() > amounts.sum():
+        warn(
+            f'One row, whose "{target}" is {values[amounts.argmax()]:,.7g}, outweighs all others and moves every '
+            "prediction. Check it, or predict the median with the loss absolute."
+        )
 
 
 def _in_own_order(features: tuple[Feature, ...], codes: Array) -> tuple[Feature, ...]:

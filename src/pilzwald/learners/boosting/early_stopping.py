@@ -62,9 +62,9 @@ class EarlyStopping:
     def watch(self, new_trees: int) -> None:
         """Call this after each round."""
         self.trees += new_trees
-        state, loss = self._look()
+        (state, loss), usual = self._look(), self._held.objective.usual_loss
         # A share of the first loss joins the minimum gain, or a model that is all but perfect would grow for ever.
-        min_gain = self._min_gain * loss + 2e-6 * self._first_loss
+        min_gain = self._min_gain * min(loss, usual) + 2e-6 * min(self._first_loss, usual)
         self._since += new_trees
         if loss + min_gain * self._since < self._best_loss or self.trees <= self._fewest:
             self._since, self._best_loss = 0, loss
