@@ -17,6 +17,7 @@ from pilzwald.threads import Result, Threads, spans
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 32 << 20
+LEAST_WORK = 3_000_000  # Rows times terms. On less, threads lose more to each other than they gain.
 
 
 class Batch(NamedTuple):
@@ -77,7 +78,8 @@ class Scorer:
         self, run: Callable[[Table, int], Result], table: Table, start: int, n_jobs: int | None
     ) -> Iterator[Result]:
         row_bytes = 2 * len(self._encoders) + 32 * (len(self.forest.intercepts) + 1)
-        batches = spans(table.n_rows, min(BATCH_ROWS, BATCH_BYTES // row_bytes, max(4096, table.n_rows // 4)))
+        least = max(4096, LEAST_WORK // (len(self.forest.terms) + 4 * len(self._encoders) + 1))
+        batches = spans(table.n_rows, min(BATCH_ROWS, BATCH_BYTES // row_bytes, max(least, table.n_rows // 4)))
         if len(batches) < 2:
             yield run(table, start)
             return
