@@ -43,6 +43,7 @@ class Table:
 
     def seconds_in_duckdb(self, query):
         with duckdb.connect(config={"threads": 1}) as database:
+            database.execute("SET enable_progress_bar = false")
             database.from_df(self.test.sample(SQL_ROWS, replace=True, random_state=0)).create("sampled")
             text = ", ".join(f'"{name}"::VARCHAR AS "{name}"' for name in self.test.select_dtypes("category"))
             database.execute(f"CREATE TABLE t AS SELECT * {f'REPLACE ({text})' * bool(text)} FROM sampled")
