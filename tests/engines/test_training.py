@@ -249,7 +249,7 @@ def test_a_client_of_clickhouse_connect(engine):
         ("UPDATE t SET w = 0", "All weights are zero"),
         ("UPDATE t SET y = 1", "one class only"),
         ("UPDATE t SET y = NULL", "no labels"),
-        ("UPDATE t SET y = rowid", "looks continuous"),
+        ("UPDATE t SET y = rowid", "over 1,000 different values"),
         ("UPDATE t SET y = 0.5 WHERE rowid = 900", "holds fractions"),
         ("DELETE FROM t", "no rows"),
     ],
@@ -260,7 +260,7 @@ def test_a_table_that_cannot_be_learnt_from_is_refused_with_the_cause(change, me
         connection.executemany("INSERT INTO t VALUES (?, 1, ?)", [(i % 7 or "", i % 2) for i in range(2000)])
         connection.execute(change)
         with pytest.raises(PilzwaldError, match=message):
-            pilzwald.train(connection, "y", table="t", sample_weight="w")
+            pilzwald.train(connection, "y", table="t", sample_weight="w", loss="log_loss")
 
 
 @pytest.mark.parametrize("settings", [{}, SMALL])

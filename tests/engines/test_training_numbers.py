@@ -1,5 +1,8 @@
 """Training for a numeric target on tables that an engine holds."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -50,3 +53,12 @@ def test_a_bad_target_or_exposure_is_named(engine, first, message):
     rows = changed(rows, **{name: np.append(value, rows[name].to_numpy()[1:]) for name, value in first.items()})
     with pytest.raises(PilzwaldError, match=message):
         train(engine, rows, exposure="years")
+
+
+def test_one_fraction_far_down_a_sqlite_column_makes_it_a_number():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t (x, y)")
+        connection.executemany(
+            "INSERT INTO t VALUES (?, ?)", [(i % 7, 0.5 if i == 900 else i % 3) for i in range(2000)]
+        )
+        assert pilzwald.train(connection, "y", table="t").loss == "squared"

@@ -15,7 +15,10 @@ def balanced(loss: NumberLoss, supply: Supply, fitted: Fitted) -> tuple[NumberLo
     actual, predicted = supply.averages(fitted)
     if loss.fits_mean:
         base = loss.base * actual / predicted if loss.has_log_link else loss.base + (actual - predicted)
+    elif fitted.quality and supply.folds and fitted.terms and not isinstance(supply, Samples):
+        base = loss.base - (fitted.quality.bias or 0)
     else:  # On a table that needs samples, there is no such pull to speak of.
-        quality = fitted.quality if supply.folds and fitted.terms and not isinstance(supply, Samples) else None
-        base = loss.base - (quality.bias if quality and quality.bias else 0)
+        rows = supply.typical_rows()
+        residuals = rows.standardised - fitted.scores(rows.codes)[0]
+        base = loss.base + loss.unit * round(loss.best_constant(residuals, rows.row_weights), 4)
     return msgspec.structs.replace(loss, base=base), actual

@@ -37,7 +37,7 @@ def fit_in_engine(relation: Relation, label_name: str, weight_name: str | None, 
         if sum(targets.rows) > task.budget(len(targets.classes)).rows:
             return fit(partial(first_sample, passes), targets, task)
 
-        wanted = [*fields, label, *filter(None, [weight])]
+        wanted = [*fields, label._replace(whole=False) if targets.loss else label, *filter(None, [weight])]
         table = passes.fetch("reading the rows", passes.rows.values_query(), wanted, in_order=True)
     release_arrow(table)
     task = task.without_unreadable(table, fields, relation.database.dialect)
