@@ -131,7 +131,8 @@ def spark(folder, master="local[1]", more=()):
     os.environ["PYSPARK_PYTHON"] = sys.executable
     builder = need_module("pyspark.sql").SparkSession.builder.master(master)
     settings = {"ui.enabled": False, "ui.showConsoleProgress": False, "log.level": "OFF", "sql.warehouse.dir": folder}
-    settings |= dict(more)
+    # Even without its UI, Spark keeps the plans of a thousand queries, which would fill its default heap.
+    settings |= dict.fromkeys(("sql.ui.retainedExecutions", "ui.retainedJobs", "ui.retainedStages"), 5) | dict(more)
     session = builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate()
     try:
         yield session, None
