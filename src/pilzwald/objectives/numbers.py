@@ -138,7 +138,7 @@ class NumberLoss(Objective, frozen=True):
         return self.base * self.means(scores) if self.has_log_link else self.base + self.unit * scores
 
     def means(self, scores: Array) -> Array:
-        return np.exp(scores.clip(-MOST_LOG, MOST_LOG)) if self.has_log_link else scores
+        return _exp(scores) if self.has_log_link else scores
 
     def variances(self, means: Array) -> Array:
         return means if self.has_log_link else np.ones_like(means)
@@ -178,7 +178,7 @@ class NumberLoss(Objective, frozen=True):
         known = 1.0 if exposures is None else np.where((exposures >= 0) & (exposures <= MOST_VALUE), exposures, np.nan)
         results = [totals := rates * known, *[rates] * bool(self.exposure)]
         if own := self.interval:
-            results += own.ends(totals, np.exp((points[1] * own.scale).clip(-MOST_LOG, MOST_LOG)) * np.sqrt(known))
+            results += own.ends(totals, _exp(points[1] * own.scale) * np.sqrt(known))
         return results if exposures is None else [pa.array(own, from_pandas=True) for own in results]
 
     def results_sql(self, scale: float, sql: Sql) -> ResultSql:
@@ -197,8 +197,17 @@ class NumberLoss(Objective, frozen=True):
         return ResultSql([("pilz_rate", "the points in the target's units", aliases, reads)], columns, list(aliases))
 
 
+def _exp(scores: Array) -> Array:
+    return np.exp(scores.clip(-MOST_LOG, MOST_LOG))
+
+
 def _exp_sql(points: str, scale: float, sql: Sql) -> str:
     return f"exp({sql.greatest}(-{MOST_LOG},{sql.least}({MOST_LOG},{points}*{sql.typed_double(scale)})))"
+
+
+def distances_from_median(values: Array) -> Array:
+    """That of about a thousand of them."""
+    return np.abs(values - np.median(values[:: -(-len(values) // 1000)]))
 
 
 def wild_bounds(values: Array) -> tuple[float, float] | None:
@@ -206,7 +215,7 @@ def wild_bounds(values: Array) -> tuple[float, float] | None:
 
     Values on the median, such as the zeros among rare claims, are not counted among the others.
     """
-    distances = np.abs(values - np.median(values[:: -(-len(values) // 1000)]))
+    distances = distances_from_median(values)
     most = 1 + (count := np.count_nonzero(distances)) // 200
     if count < 20 or distances.max() < distances.sum() / (2 * most):
         return None

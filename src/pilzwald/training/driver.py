@@ -146,13 +146,14 @@ def _backtest(found: Structure, task: Task) -> Backtest | None:
     earlier, latest = replace(data, population=None).take(split.earlier), data.take(split.latest)
     supply = Supply(earlier, make_folds(earlier, task.settings.random_state, single=True))
     fitted = learn(supply, task)
-    quality = data.objective.quality(fitted.scores(latest.codes), latest, earlier)
+    scores = fitted.scores(latest.codes)
+    quality = data.objective.quality(scores, latest, earlier)
     result = Backtest(time.name, time.kind, time.why, split.last_earlier, split.first_latest, quality)
     if not isinstance(data.objective, NumberLoss):
         return result
     loss = balanced(data.objective, supply, fitted)[0]
     if not loss.fits_mean:
-        is_below = loss.targets(latest)[0] <= loss.expected(fitted.scores(latest.codes))[0]
+        is_below = loss.targets(latest)[0] <= loss.expected(scores)[0]
         result = replace(result, below=round(float(np.average(is_below, weights=latest.row_weights)), 4))
     if task.settings.interval and earlier.n_rows >= 2 * fewest_rows(task.settings.interval):
         result = replace(result, widening=widening_for(latest, *_with_interval(loss, supply, fitted, task)))

@@ -9,6 +9,7 @@ from pilzwald.data.training_set import TrainingSet
 from pilzwald.learners.boosting.plan import grid_ranges
 from pilzwald.model.features import Feature
 from pilzwald.objectives import NumberLoss, Objective
+from pilzwald.objectives.numbers import distances_from_median
 from pilzwald.training.task import Task, Usable, warn
 
 
@@ -31,7 +32,7 @@ def encoded(table: Table, usable: Usable, objective: Objective, task: Task) -> t
 
 
 def _warn_of_one_row(values: Array, weights: Array | None, target: str) -> None:
-    amounts = np.abs(values - np.median(values[:: -(-len(values) // 1000)])) * (1 if weights is None else weights)
+    amounts = distances_from_median(values) * (1 if weights is None else weights)
     if np.count_nonzero(amounts) >= 100 and 2 * amounts.max() > amounts.sum():
         warn(
             f'One row, whose "{target}" is {values[amounts.argmax()]:,.7g}, outweighs all others and moves every '
